@@ -1,0 +1,37 @@
+//! Tags: `| len: u16 | type: u8 | value |` each, where `len` counts the type and the value.
+
+use super::{Cell, Timestamp};
+
+const TTL_TAG: u8 = 8;
+
+/// The type and value of each tag. A tag that is cut short ends the list.
+pub fn tags(mut encoded: &[u8]) -> impl Iterator<Item = (u8, &[u8])> {
+    std::iter::from_fn(move || {
+        let (len, rest) = encoded.split_first_chunk()?;
+        let (tag, rest) = rest.split_at_checked(usize::from(u16::from_be_bytes(*len)))?;
+        encoded = rest;
+        tag.split_first().map(|(kind, value)| (*kind, value))
+    })
+}
+
+/// Sets the cell's own time to live, in place of any that `encoded` gave it.
+pub fn push_ttl_tag(out: &mut Vec<u8>, encoded: &[u8], ttl_ms: i64) {
+    let ttl = ttl_ms.to_be_bytes();
+    for (kind, value) in tags(encoded).filter(|(kind, _)| *kind != TTL_TAG).chain([(TTL_TAG, &ttl[..])]) {
+        out.extend_from_slice(&(value.len() as u16 + 1).to_be_bytes());
+        out.push(kind);
+        out.extend_from_slice(value);
+    }
+}
+
+impl Cell<'_> {
+    /// Whether the cell has a time to live of its own, and has outlived it.
+    #[inline]
+    pub fn has_expired(self, now: Timestamp) -> bool {
+        !self.tags.is_empty()
+            && tags(self.tags)
+                .find(|(kind, _)| *kind == TTL_TAG)
+                .and_then(|(_, value)| value.try_into().ok())
+                .is_some_and(|ttl| self.timestamp().saturating_add(i64::from_be_bytes(ttl)) < now)
+    }
+}

@@ -1,0 +1,132 @@
+//! The clock, randomness and spawning, which the engine is handed so that a seed can drive all three.
+
+use std::{
+    hash::{BuildHasher, RandomState},
+    sync::Arc,
+    time::{Duration, SystemTime, UNIX_EPOCH},
+};
+
+use futures_util::future::BoxFuture;
+use tokio::{
+    runtime::Handle,
+    sync::{Semaphore, oneshot},
+    time::Instant,
+};
+
+use crate::cell::Timestamp;
+
+/// Reads that may wait for storage at once. Log writes and flushes do not queue behind them.
+const MAX_WAITING_READS: usize = 32;
+
+pub trait Platform: Send + Sync + 'static {
+    /// The wall clock, which may step back.
+    fn now(&self) -> Timestamp;
+    /// Time since the start, which never does.
+    fn uptime(&self) -> Duration;
+    fn sleep(&self, duration: Duration) -> BoxFuture<'static, ()>;
+    fn random(&self) -> u64;
+    fn spawn(&self, task: BoxFuture<'static, ()>);
+    /// Runs a job that may wait for storage, or compute for long.
+    fn spawn_blocking(&self, job: Box<dyn FnOnce() + Send>);
+}
+
+#[derive(Clone)]
+pub struct Env {
+    platform: Arc<dyn Platform>,
+    readers: Arc<Semaphore>,
+}
+
+impl Env {
+    pub fn new(platform: Arc<dyn Platform>) -> Self {
+        Self { platform, readers: Arc::new(Semaphore::new(MAX_WAITING_READS)) }
+    }
+
+    /// The real world. Call it inside a tokio runtime.
+    pub fn system() -> Self {
+        Self::new(Arc::new(System { runtime: Handle::current(), started: Instant::now() }))
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.platform.now()
+    }
+
+    pub fn uptime(&self) -> Duration {
+        self.platform.uptime()
+    }
+
+    pub async fn sleep(&self, duration: Duration) {
+        self.platform.sleep(duration).await;
+    }
+
+    /// The future's output, unless it takes longer than `limit`.
+    pub async fn timeout<T>(&self, limit: Duration, future: impl Future<Output = T>) -> Option<T> {
+        tokio::select! {
+            biased;
+            output = future => Some(output),
+            () = self.sleep(limit) => None,
+        }
+    }
+
+    pub fn random(&self) -> u64 {
+        self.platform.random()
+    }
+
+    pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
+        self.platform.spawn(Box::pin(task));
+    }
+
+    /// Starts `job` at once on a thread that may wait, and returns its outcome when awaited.
+    pub fn blocking<T, F>(&self, job: F) -> impl Future<Output = T> + use<T, F>
+    where
+        T: Send + 'static,
+        F: FnOnce() -> T + Send + 'static,
+    {
+        let (sender, receiver) = oneshot::channel();
+        self.platform.spawn_blocking(Box::new(move || drop(sender.send(job()))));
+        async move {
+            match receiver.await {
+                Ok(output) => output,
+                // The runtime is shutting down, and is about to drop this task too.
+                Err(_) => std::future::pending().await,
+            }
+        }
+    }
+
+    /// Like [`blocking`](Self::blocking), for a client's read, of which only so many run at once.
+    pub async fn read<T: Send + 'static>(&self, job: impl FnOnce() -> T + Send + 'static) -> T {
+        let _turn = self.readers.acquire().await;
+        self.blocking(job).await
+    }
+}
+
+struct System {
+    runtime: Handle,
+    started: Instant,
+}
+
+impl Platform for System {
+    fn now(&self) -> Timestamp {
+        SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as Timestamp)
+    }
+
+    fn uptime(&self) -> Duration {
+        self.started.elapsed()
+    }
+
+    fn sleep(&self, duration: Duration) -> BoxFuture<'static, ()> {
+        Box::pin(tokio::time::sleep(duration))
+    }
+
+    fn random(&self) -> u64 {
+        // Keyed by the operating system, so that two machines never draw the same writer id.
+        RandomState::new().hash_one(0)
+    }
+
+    fn spawn(&self, task: BoxFuture<'static, ()>) {
+        self.runtime.spawn(task);
+    }
+
+    fn spawn_blocking(&self, job: Box<dyn FnOnce() + Send>) {
+        self.runtime.spawn_blocking(job);
+    }
+}

@@ -1,0 +1,13 @@
+//! Grampus: one binary that stock HBase clients take for an HBase cluster.
+//!
+//! Modules depend only on those listed before them. `docs/architecture.md` follows a put and a scan through them.
+
+pub mod error;
+
+pub mod cell;
+
+pub mod env;
+
+pub mod storage;
+
+pub mod rpc;

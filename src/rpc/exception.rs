@@ -1,0 +1,65 @@
+//! Where errors become Java exceptions. A client decides from the class whether to retry, so this table is protocol.
+
+use hbase_protos as pb;
+
+use crate::error::Error;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Exception {
+    pub class: String,
+    pub message: String,
+    /// Whether the class extends `DoNotRetryIOException`. Java looks at the class alone; other clients read this.
+    pub do_not_retry: bool,
+}
+
+impl Exception {
+    /// `class` is relative to `org.apache.hadoop.hbase`.
+    pub fn hbase(class: &str, message: impl ToString, do_not_retry: bool) -> Self {
+        Self { class: format!("org.apache.hadoop.hbase.{class}"), message: message.to_string(), do_not_retry }
+    }
+
+    /// What Java would print. The shell looks for the class in it, and for a line end after the message.
+    pub fn stack_trace(&self) -> String {
+        format!("{}: {}\n", self.class, self.message)
+    }
+
+    /// The form that one action or region of a Multi carries.
+    pub fn to_pair(&self) -> pb::NameBytesPair {
+        pb::NameBytesPair { name: self.class.clone(), value: Some(self.stack_trace().into()) }
+    }
+}
+
+impl From<&Error> for Exception {
+    fn from(error: &Error) -> Self {
+        let (class, do_not_retry) = match error {
+            Error::WouldBlock | Error::Storage { .. } | Error::IllegalArgument(_) => {
+                return Self { class: "java.io.IOException".into(), message: error.to_string(), do_not_retry: false };
+            }
+            Error::Corrupt { .. } | Error::CannotStart(_) | Error::Invalid(_) | Error::Unimplemented(_) => {
+                ("DoNotRetryIOException", true)
+            }
+            Error::Fenced(_) | Error::Stopping => ("regionserver.RegionServerStoppedException", false),
+            Error::LeaseLapsed | Error::NotServingRegion(_) => ("NotServingRegionException", false),
+            Error::UnknownProtocol(_) => ("exceptions.UnknownProtocolException", true),
+            Error::UnknownRegion(_) => ("UnknownRegionException", true),
+            Error::WrongRegion(_) => ("regionserver.WrongRegionException", false),
+            Error::FailedSanityCheck(_) => ("exceptions.FailedSanityCheckException", true),
+            Error::NoSuchFamily { .. } => ("regionserver.NoSuchColumnFamilyException", true),
+            Error::RegionTooBusy(_) => ("RegionTooBusyException", false),
+            Error::RowTooBig(_) => ("regionserver.RowTooBigException", true),
+            Error::IncompatibleFilter(_) => ("DoNotRetryIOException", true),
+            Error::MultiResultTooLarge(_) => ("MultiActionResultTooLarge", false),
+            Error::UnknownScanner(_) => ("UnknownScannerException", true),
+            Error::OutOfOrderScannerNext { .. } => ("exceptions.OutOfOrderScannerNextException", true),
+            Error::ScannerReset(_) => ("exceptions.ScannerResetException", true),
+            Error::TableExists(_) => ("TableExistsException", true),
+            Error::TableNotFound(_) => ("TableNotFoundException", true),
+            Error::TableNotDisabled(_) => ("TableNotDisabledException", true),
+            Error::TableNotEnabled(_) => ("TableNotEnabledException", true),
+            Error::NamespaceExists(_) => ("NamespaceExistException", true),
+            Error::NamespaceNotFound(_) => ("NamespaceNotFoundException", true),
+            Error::Constraint(_) => ("constraint.ConstraintException", true),
+        };
+        Self::hbase(class, error, do_not_retry)
+    }
+}
