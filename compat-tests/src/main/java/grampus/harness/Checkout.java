@@ -1,0 +1,44 @@
+package grampus.harness;
+
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Comparator;
+import java.util.Objects;
+import java.util.stream.Stream;
+
+/** Where things are in the repository. Maven and {@code scripts/java} both name its root. */
+public final class Checkout {
+  private static final Path ROOT = Path.of(System.getProperty("grampus.checkout", ".")).toAbsolutePath().normalize();
+
+  private Checkout() {}
+
+  public static Path path(String relative) {
+    return ROOT.resolve(relative);
+  }
+
+  /** The binary under test: {@code $GRAMPUS_BINARY}, or what {@code cargo build --profile quick} leaves. */
+  public static Path grampusBinary() {
+    return path(Objects.requireNonNullElse(System.getenv("GRAMPUS_BINARY"), "target/quick/grampus"));
+  }
+
+  /** A new, empty folder. It is under target/ because /tmp is often in memory, where a sync costs nothing. */
+  static Path newFolder(String prefix) {
+    try {
+      return Files.createTempDirectory(Files.createDirectories(path("target/servers")), prefix + "-");
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+
+  static void deleteFolder(Path folder) {
+    try (Stream<Path> paths = Files.walk(folder)) {
+      for (Path path : paths.sorted(Comparator.reverseOrder()).toList()) {
+        Files.delete(path);
+      }
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+}

@@ -1,0 +1,53 @@
+package grampus.harness;
+
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Map;
+
+/** This JVM's one MinIO server: on loopback, with static keys and one bucket. */
+final class Minio {
+  static final String BUCKET = "grampus";
+  private static final String ACCESS_KEY = "grampus-test";
+  private static final String SECRET_KEY = "grampus-test-secret";
+  private static Minio instance;
+
+  private final int port = Loopback.freePorts(1);
+
+  private Minio() throws IOException {
+    List<String> printed = Child.run(new ProcessBuilder(Checkout.path("scripts/minio").toString())).lines().toList();
+    Path folder = Checkout.newFolder("minio");
+    Path drive = folder.resolve("drive");
+    // MinIO takes each folder on its drive for a bucket.
+    Files.createDirectories(drive.resolve(BUCKET));
+    ProcessBuilder builder = new ProcessBuilder(printed.get(printed.size() - 1), "server", "--quiet",
+        "--address", Loopback.HOST + ":" + port, "--certs-dir", folder.resolve("certs").toString(), drive.toString());
+    builder.environment().putAll(Map.of("MINIO_ROOT_USER", ACCESS_KEY, "MINIO_ROOT_PASSWORD", SECRET_KEY,
+        "MINIO_UPDATE", "off", "MINIO_BROWSER", "off"));
+    Child child = new Child(builder, folder.resolve("log"));
+    Runtime.getRuntime().addShutdownHook(new Thread(() -> {
+      child.kill();
+      Checkout.deleteFolder(folder);
+    }));
+    child.awaitReady(() -> Loopback.answersOk(port, "/minio/health/cluster"));
+  }
+
+  static synchronized Minio shared() {
+    if (instance == null) {
+      try {
+        instance = new Minio();
+      } catch (IOException e) {
+        throw new UncheckedIOException(e);
+      }
+    }
+    return instance;
+  }
+
+  /** What points an S3 client at this server and at nothing else. */
+  Map<String, String> clientEnvironment() {
+    return Map.of("AWS_ENDPOINT_URL", "http://" + Loopback.HOST + ":" + port, "AWS_REGION", "us-east-1",
+        "AWS_ACCESS_KEY_ID", ACCESS_KEY, "AWS_SECRET_ACCESS_KEY", SECRET_KEY);
+  }
+}

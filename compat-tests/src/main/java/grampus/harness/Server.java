@@ -1,0 +1,233 @@
+package grampus.harness;
+
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.EnumMap;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.hbase.HBaseConfiguration;
+import org.apache.hadoop.hbase.HConstants;
+import org.apache.hadoop.hbase.TableName;
+import org.apache.hadoop.hbase.client.Admin;
+import org.apache.hadoop.hbase.client.Connection;
+import org.apache.hadoop.hbase.client.ConnectionFactory;
+
+/**
+ * A Grampus or real HBase process on loopback, with ports and a temporary folder of its own. It can be started any
+ * number of times on the same ports and data. Closing it, or the end of the JVM, kills it and deletes the folder.
+ */
+public final class Server implements AutoCloseable {
+  /** What answers the client: Grampus on a directory, Grampus on a MinIO bucket, or real HBase. */
+  public enum Kind {
+    DIRECTORY, BUCKET, HBASE;
+
+    @Override
+    public String toString() {
+      return name().toLowerCase(Locale.ROOT);
+    }
+  }
+
+  private static final Map<Kind, Server> SHARED = new EnumMap<>(Kind.class);
+
+  private final Kind kind;
+  private final Path folder;
+  private final List<String> arguments = new ArrayList<>();
+  private final Map<String, String> environment = new HashMap<>();
+  /** ZooKeeper's port. The next two are HTTP and RPC, or HBase's master and region server. */
+  private final int firstPort = Loopback.freePorts(3);
+  private List<String> launcher = List.of();
+  private String data;
+  private volatile Child child;
+
+  private Server(Kind kind) {
+    this.kind = kind;
+    folder = Checkout.newFolder(kind.toString());
+    data = folder.resolve("data").toString();
+    if (kind == Kind.BUCKET) {
+      data = "s3://" + Minio.BUCKET + "/" + folder.getFileName();
+      environment.putAll(Minio.shared().clientEnvironment());
+    }
+    Runtime.getRuntime().addShutdownHook(new Thread(this::close));
+  }
+
+  /** An unstarted server. The arguments are those of {@code grampus serve}, or HBase's {@code key=value} settings. */
+  public static Server of(Kind kind, String... arguments) {
+    return new Server(kind).arguments(arguments);
+  }
+
+  public static Server directory(String... serveArguments) {
+    return of(Kind.DIRECTORY, serveArguments);
+  }
+
+  public static Server bucket(String... serveArguments) {
+    return of(Kind.BUCKET, serveArguments);
+  }
+
+  public static Server hbase(String... settings) {
+    return of(Kind.HBASE, settings);
+  }
+
+  /** This JVM's one started server of a kind, with default settings. Callers must not stop or close it. */
+  public static synchronized Server shared(Kind kind) throws IOException {
+    if (!SHARED.containsKey(kind)) {
+      SHARED.put(kind, of(kind).start());
+    }
+    return SHARED.get(kind);
+  }
+
+  /** Adds to the arguments of later starts. */
+  public Server arguments(String... more) {
+    arguments.addAll(List.of(more));
+    return this;
+  }
+
+  /** Starts through a command, such as taskset. It must exec the server, so that signals reach it. */
+  public Server launcher(String... prefix) {
+    launcher = List.of(prefix);
+    return this;
+  }
+
+  public Server environment(String key, String value) {
+    environment.put(key, value);
+    return this;
+  }
+
+  /** Serves this directory or {@code s3://} URL instead of fresh storage. */
+  public Server data(String location) {
+    data = location;
+    return this;
+  }
+
+  /** The directory or {@code s3://} URL served. */
+  public String data() {
+    return data;
+  }
+
+  /** Starts the server and waits until it serves. */
+  public Server start() throws IOException {
+    launch();
+    child.awaitReady(kind == Kind.HBASE ? this::hbaseServes : () -> Loopback.answersOk(httpPort(), "/ready"));
+    return this;
+  }
+
+  /** Starts the server in a new, empty working directory, and does not wait. */
+  public Server launch() throws IOException {
+    if (child != null && child.isAlive()) {
+      throw new IllegalStateException(this + " is already running");
+    }
+    ProcessBuilder builder = new ProcessBuilder(command());
+    builder.directory(Files.createTempDirectory(folder, "cwd-").toFile());
+    // The developer's own settings and cloud credentials must not reach a test.
+    builder.environment().keySet().removeIf(key -> key.startsWith("AWS_") || key.startsWith("GRAMPUS_"));
+    builder.environment().putAll(environment);
+    child = new Child(builder, folder.resolve("log"));
+    return this;
+  }
+
+  /** Sends SIGKILL and waits for the end. */
+  public void kill() {
+    child.kill();
+  }
+
+  /** Sends SIGTERM and returns the exit status. */
+  public int stop() throws IOException {
+    return child.stop();
+  }
+
+  /** Waits for the server to end by itself and returns the exit status. */
+  public int awaitExit() throws IOException {
+    return child.awaitExit();
+  }
+
+  /** Standard output and standard error since the last start. */
+  public String log() throws IOException {
+    return child.log();
+  }
+
+  /** A new client configuration: the defaults, and where ZooKeeper is. */
+  public Configuration configuration() {
+    Configuration configuration = HBaseConfiguration.create();
+    configuration.set(HConstants.ZOOKEEPER_QUORUM, Loopback.HOST);
+    configuration.setInt(HConstants.ZOOKEEPER_CLIENT_PORT, zookeeperPort());
+    return configuration;
+  }
+
+  public Kind kind() {
+    return kind;
+  }
+
+  public int zookeeperPort() {
+    return firstPort;
+  }
+
+  /** Grampus's HTTP port. Real HBase runs without one. */
+  public int httpPort() {
+    return firstPort + 1;
+  }
+
+  /** The region server's port. */
+  public int rpcPort() {
+    return firstPort + 2;
+  }
+
+  /** The master's port, which for Grampus is the region server's. */
+  public int masterPort() {
+    return kind == Kind.HBASE ? firstPort + 1 : rpcPort();
+  }
+
+  public long pid() {
+    return child.pid();
+  }
+
+  public Path dataDirectory() {
+    if (kind == Kind.BUCKET) {
+      throw new IllegalStateException("a server on a bucket has no data directory");
+    }
+    return Path.of(data);
+  }
+
+  @Override
+  public synchronized void close() {
+    if (child != null) {
+      kill();
+    }
+    if (Files.exists(folder)) {
+      Checkout.deleteFolder(folder);
+    }
+  }
+
+  @Override
+  public String toString() {
+    return kind.toString();
+  }
+
+  private List<String> command() {
+    List<String> command = new ArrayList<>(launcher);
+    if (kind == Kind.HBASE) {
+      command.addAll(List.of(Checkout.path("scripts/stock/hbase").toString(), data, "" + zookeeperPort()));
+    } else {
+      command.addAll(List.of(Checkout.grampusBinary().toString(), "serve", "--data", data,
+          "--zookeeper-port", "" + zookeeperPort(), "--rpc-port", "" + rpcPort(), "--http-port", "" + httpPort()));
+    }
+    command.addAll(arguments);
+    return command;
+  }
+
+  /** HBase has no readiness check, but its master refuses to list tables until it is initialised. */
+  private boolean hbaseServes() {
+    Configuration configuration = configuration();
+    configuration.setInt(HConstants.HBASE_CLIENT_RETRIES_NUMBER, 3);
+    configuration.setInt("zookeeper.recovery.retry", 1);
+    try (Connection connection = ConnectionFactory.createConnection(configuration);
+        Admin admin = connection.getAdmin()) {
+      return List.of(admin.listTableNamesByNamespace("hbase")).contains(TableName.META_TABLE_NAME);
+    } catch (IOException notYet) {
+      return false;
+    }
+  }
+}
