@@ -10,4 +10,6 @@ pub mod env;
 
 pub mod storage;
 
+pub mod hfile;
+
 pub mod rpc;

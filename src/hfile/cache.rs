@@ -1,0 +1,112 @@
+//! Decoded blocks of all files, within one budget. `quick_cache` keeps a scan from pushing out blocks in steady use.
+
+use std::hash::{BuildHasherDefault, DefaultHasher};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use parking_lot::Mutex;
+use quick_cache::Weighter;
+use quick_cache::sync::{Cache, DefaultLifecycle};
+
+use super::data::DataBlock;
+use super::index::IndexBlock;
+use crate::error::Result;
+
+/// `quick_cache` gives a shard at least 32 items, and no block may outweigh a shard: so claim that they are large.
+const NOMINAL_BLOCK_BYTES: u64 = 512 << 10;
+/// What a block costs beside its buffers: its struct, and the cache's entry.
+const OVERHEAD_BYTES: usize = 160;
+/// A file that has loaded more blocks than this has paid for a sweep of the whole cache.
+const MAX_REMEMBERED_BLOCKS: usize = 1024;
+
+#[derive(Clone)]
+pub(super) enum Block {
+    Data(Arc<DataBlock>),
+    Index(Arc<IndexBlock>),
+    Bloom(Arc<[u8]>),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct BlockId {
+    file: u64,
+    offset: u64,
+}
+
+#[derive(Clone)]
+struct HeapBytes;
+
+impl Weighter<BlockId, Block> for HeapBytes {
+    fn weight(&self, _: &BlockId, block: &Block) -> u64 {
+        let bytes = match block {
+            Block::Data(data) => data.heap_bytes(),
+            Block::Index(index) => index.heap_bytes(),
+            Block::Bloom(bits) => bits.len(),
+        };
+        (bytes + OVERHEAD_BYTES) as u64
+    }
+}
+
+pub struct BlockCache {
+    /// The hasher has no random seed, so that a seeded run evicts the same blocks every time.
+    blocks: Cache<BlockId, Block, HeapBytes, BuildHasherDefault<DefaultHasher>>,
+    next_file: AtomicU64,
+}
+
+impl BlockCache {
+    pub fn new(capacity_bytes: u64) -> Self {
+        let items = (capacity_bytes / NOMINAL_BLOCK_BYTES).max(1) as usize;
+        let blocks = Cache::with(items, capacity_bytes, HeapBytes, Default::default(), DefaultLifecycle::default());
+        Self { blocks, next_file: AtomicU64::new(0) }
+    }
+
+    /// Evicts at once what no longer fits.
+    pub fn set_capacity(&self, capacity_bytes: u64) {
+        self.blocks.set_capacity(capacity_bytes);
+    }
+
+    pub fn used_bytes(&self) -> u64 {
+        self.blocks.weight()
+    }
+}
+
+/// One file's blocks, by offset. They leave the cache when this is dropped.
+pub(super) struct FileCache {
+    cache: Arc<BlockCache>,
+    file: u64,
+    /// Every offset ever cached, unless there are [`MAX_REMEMBERED_BLOCKS`].
+    loaded: Mutex<Vec<u64>>,
+}
+
+impl FileCache {
+    pub fn new(cache: Arc<BlockCache>) -> Self {
+        Self { file: cache.next_file.fetch_add(1, Ordering::Relaxed), cache, loaded: Mutex::default() }
+    }
+
+    pub fn get(&self, offset: u64) -> Option<Block> {
+        self.cache.blocks.get(&BlockId { file: self.file, offset })
+    }
+
+    /// Threads that miss the same block together wait for one load.
+    pub fn get_or_load(&self, offset: u64, load: impl FnOnce() -> Result<Block>) -> Result<Block> {
+        self.cache.blocks.get_or_insert_with(&BlockId { file: self.file, offset }, || {
+            let block = load()?;
+            let mut loaded = self.loaded.lock();
+            if loaded.len() < MAX_REMEMBERED_BLOCKS {
+                loaded.push(offset);
+            }
+            Ok(block)
+        })
+    }
+}
+
+impl Drop for FileCache {
+    fn drop(&mut self) {
+        let (file, loaded) = (self.file, self.loaded.get_mut());
+        if loaded.len() == MAX_REMEMBERED_BLOCKS {
+            return self.cache.blocks.retain(|id, _| id.file != file);
+        }
+        for &offset in loaded.iter() {
+            self.cache.blocks.remove(&BlockId { file, offset });
+        }
+    }
+}

@@ -1,0 +1,35 @@
+//! HFile version 3, as HBase reads and writes it: the immutable, sorted cells of one family.
+//!
+//! ```text
+//! | data blocks, among them leaf index blocks and bloom chunks | intermediate index blocks |
+//! | root index | meta index | file info | bloom metadata |       read on opening
+//! | trailer |                                                    4 KiB
+//! ```
+//!
+//! A [`Writer`] streams a file out in bounded memory. An [`HFile`] pins the root of its index and shares everything
+//! else through a [`BlockCache`]. Each block is checked, decompressed and decoded once, as it is loaded, so a
+//! [`FileCursor`] sees one layout whatever the file's settings, and can trust it.
+
+mod block;
+mod bloom;
+mod cache;
+mod compression;
+mod cursor;
+mod data;
+mod encoding;
+mod index;
+mod index_path;
+mod index_writer;
+mod input;
+mod key;
+mod options;
+mod read_ahead;
+mod reader;
+mod tail;
+mod writer;
+
+pub use cache::BlockCache;
+pub use cursor::FileCursor;
+pub use options::{Bloom, Compression, Encoding, WriterOptions};
+pub use reader::HFile;
+pub use writer::{Summary, Writer};

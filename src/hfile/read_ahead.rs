@@ -1,0 +1,41 @@
+//! Turns a run of neighbouring reads into few large ones, because a bucket charges time and money by the request.
+
+use bytes::Bytes;
+
+use super::block::Extent;
+use crate::error::Result;
+use crate::storage::ReadAt;
+
+const MAX_WINDOW_BYTES: u64 = 4 << 20;
+/// An index block and a bloom chunk may lie between neighbouring data blocks.
+const MAX_GAP_BYTES: u64 = 288 << 10;
+
+/// The latest read. The next is twice its size if it carries on from it, in either direction, and otherwise exact.
+#[derive(Default)]
+pub struct ReadAhead {
+    offset: u64,
+    window: Bytes,
+}
+
+impl ReadAhead {
+    /// `wanted` must end by `limit`, past which nothing is read.
+    pub fn read(&mut self, source: &dyn ReadAt, wanted: Extent, limit: u64) -> Result<&[u8]> {
+        let held = self.offset..self.offset + self.window.len() as u64;
+        if wanted.offset < held.start || wanted.end() > held.end {
+            let len = (2 * self.window.len() as u64).min(MAX_WINDOW_BYTES).max(u64::from(wanted.len));
+            let gap = MAX_GAP_BYTES.min(4 * u64::from(wanted.len));
+            let range = if !held.is_empty() && (held.start..held.end + gap).contains(&wanted.offset) {
+                wanted.offset..limit.min(wanted.offset + len)
+            } else if (held.start.saturating_sub(gap)..held.end).contains(&wanted.end()) {
+                wanted.end().saturating_sub(len)..wanted.end()
+            } else {
+                wanted.offset..wanted.end()
+            };
+            // Never hold two windows at once.
+            self.window = Bytes::new();
+            self.window = source.read_at(range.start, (range.end - range.start) as usize)?;
+            self.offset = range.start;
+        }
+        Ok(&self.window[(wanted.offset - self.offset) as usize..][..wanted.len as usize])
+    }
+}

@@ -1,0 +1,117 @@
+//! An open file: finds its blocks in the cache, or loads and checks them.
+
+use std::sync::{Arc, OnceLock};
+
+use super::block::{BlockKind, Extent, Frame, MAX_BLOCK_LEN};
+use super::cache::{Block, BlockCache, FileCache};
+use super::data::DataBlock;
+use super::index::IndexBlock;
+use super::input::Input;
+use super::read_ahead::ReadAhead;
+use super::tail::Tail;
+use crate::cell::Io;
+use crate::error::{Error, Result};
+use crate::storage::ReadAt;
+
+/// As in HBase, [`Io::ReadUncached`] keeps only data out of the cache: every read needs index and bloom blocks.
+pub struct HFile {
+    name: String,
+    size_bytes: u64,
+    source: Arc<dyn ReadAt>,
+    cache: FileCache,
+    tail: OnceLock<Tail>,
+}
+
+impl HFile {
+    /// Reads nothing until it is first used.
+    pub fn new(name: String, size_bytes: u64, source: Arc<dyn ReadAt>, cache: Arc<BlockCache>) -> Self {
+        Self { name, size_bytes, source, cache: FileCache::new(cache), tail: OnceLock::new() }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn size_bytes(&self) -> u64 {
+        self.size_bytes
+    }
+
+    /// False only if the file has no cell of `row`, not even a marker.
+    pub fn may_contain_row(&self, row: &[u8], io: Io) -> Result<bool> {
+        let Some(bloom) = &self.tail(io)?.bloom else { return Ok(true) };
+        let Some(extent) = bloom.chunk_for(row) else { return Ok(false) };
+        let parse = |bits: Vec<u8>| (!bits.is_empty()).then(|| Block::Bloom(bits.into()));
+        match self.block(BlockKind::BloomChunk, extent, io, &mut ReadAhead::default(), parse)? {
+            Block::Bloom(bits) => Ok(bloom.may_contain(&bits, row)),
+            _ => Err(self.damaged(extent, "is not a bloom chunk")),
+        }
+    }
+
+    /// A failure is not remembered: the next use tries again.
+    pub(super) fn tail(&self, io: Io) -> Result<&Tail> {
+        match self.tail.get() {
+            Some(tail) => Ok(tail),
+            None if io == Io::CacheOnly => Err(Error::WouldBlock),
+            None => {
+                let tail = Tail::read(&self.name, self.size_bytes, &*self.source)?;
+                Ok(self.tail.get_or_init(|| tail))
+            }
+        }
+    }
+
+    pub(super) fn index_block(&self, extent: Extent, is_leaf: bool, io: Io) -> Result<Arc<IndexBlock>> {
+        let kind = if is_leaf { BlockKind::LeafIndex } else { BlockKind::IntermediateIndex };
+        let parse = |body: Vec<u8>| Some(Block::Index(Arc::new(IndexBlock::parse_non_root(&body)?)));
+        match self.block(kind, extent, io, &mut ReadAhead::default(), parse)? {
+            Block::Index(node) => Ok(node),
+            _ => Err(self.damaged(extent, "is not part of the index")),
+        }
+    }
+
+    pub(super) fn data_block(&self, extent: Extent, io: Io, reads: &mut ReadAhead) -> Result<Arc<DataBlock>> {
+        let codec = self.tail(io)?.codec;
+        let parse = |body| Some(Block::Data(Arc::new(DataBlock::parse(codec.decode(body)?, codec.format)?)));
+        match self.block(codec.block_kind(), extent, io, reads, parse)? {
+            Block::Data(block) => Ok(block),
+            _ => Err(self.damaged(extent, "holds no cells")),
+        }
+    }
+
+    pub(super) fn damaged(&self, extent: Extent, why: &str) -> Error {
+        Error::corrupt(&self.name, format_args!("the block at offset {} {why}", extent.offset))
+    }
+
+    fn block(
+        &self,
+        kind: BlockKind,
+        extent: Extent,
+        io: Io,
+        reads: &mut ReadAhead,
+        parse: impl FnOnce(Vec<u8>) -> Option<Block>,
+    ) -> Result<Block> {
+        let load = || parse(self.read_body(kind, extent, reads)?).ok_or_else(|| self.damaged(extent, "is malformed"));
+        match (io, kind) {
+            (Io::CacheOnly, _) => self.cache.get(extent.offset).ok_or(Error::WouldBlock),
+            (Io::ReadUncached, BlockKind::Data | BlockKind::EncodedData) => {
+                self.cache.get(extent.offset).map_or_else(load, Ok)
+            }
+            _ => self.cache.get_or_load(extent.offset, load),
+        }
+    }
+
+    /// The body is a copy, so that a cached block never keeps a larger read alive.
+    fn read_body(&self, kind: BlockKind, extent: Extent, reads: &mut ReadAhead) -> Result<Vec<u8>> {
+        let tail = self.tail(Io::Read)?;
+        if extent.end() > tail.offset || extent.len as usize > MAX_BLOCK_LEN {
+            return Err(self.damaged(extent, "has an impossible length"));
+        }
+        let frame = Frame::read(&mut Input(reads.read(&*self.source, extent, tail.offset)?));
+        frame.and_then(|frame| frame.body(kind, tail.compression)).map_err(|why| self.damaged(extent, why))
+    }
+}
+
+impl std::fmt::Debug for HFile {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str(&self.name)
+    }
+}
