@@ -4,6 +4,8 @@ use hbase_protos as pb;
 
 use crate::error::Error;
 
+const OVERLOADED: &str = "CallQueueTooBigException";
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Exception {
     pub class: String,
@@ -18,9 +20,34 @@ impl Exception {
         Self { class: format!("org.apache.hadoop.hbase.{class}"), message: message.to_string(), do_not_retry }
     }
 
+    /// The call has not run. The client backs off and retries, and keeps the region's location.
+    pub(super) fn overloaded(message: impl ToString) -> Self {
+        Self::hbase(OVERLOADED, message, false)
+    }
+
+    pub(super) fn out_of_memory() -> Self {
+        Self::overloaded("The server's memory for calls in flight is full")
+    }
+
+    /// The call has run. The client retries as it does after any lost reply.
+    pub(super) fn reply_dropped() -> Self {
+        Self::hbase("HBaseIOException", "The reply was dropped: the server's memory for unsent replies is full", false)
+    }
+
     /// What Java would print. The shell looks for the class in it, and for a line end after the message.
     pub fn stack_trace(&self) -> String {
         format!("{}: {}\n", self.class, self.message)
+    }
+
+    /// The form that a response header carries.
+    pub(super) fn to_response(&self) -> pb::ExceptionResponse {
+        pb::ExceptionResponse {
+            exception_class_name: Some(self.class.clone()),
+            stack_trace: Some(self.stack_trace()),
+            do_not_retry: Some(self.do_not_retry),
+            server_overloaded: self.class.ends_with(OVERLOADED).then_some(true),
+            ..Default::default()
+        }
     }
 
     /// The form that one action or region of a Multi carries.

@@ -1,7 +1,29 @@
 //! HBase's RPC protocol: connections, frames and cell-block codecs, with no knowledge of any service.
+//!
+//! A Java process sends all its threads' calls down one connection, so the unit of work is the batch: one task per
+//! connection reads many requests at once, polls their handlers itself, and writes many replies at once.
+//!
+//! ```text
+//! socket -> inbox -> decoder -> running calls (dispatch -> Handler) -> outbox -> socket
+//! ```
+//!
+//! Only `accept` and `connection` touch a socket.
 
+pub(crate) mod accept;
+mod budget;
 mod call;
+mod compressor;
+mod connection;
+mod decoder;
+mod dispatch;
 mod exception;
+pub(crate) mod inbox;
+mod outbox;
+mod running;
+mod server;
 
 pub use call::{Call, Codec, Handler, Peer, Reply, Service};
+pub use compressor::{Compressor, DecompressError};
+pub use decoder::{Decoder, Event, Memory, Request};
 pub use exception::Exception;
+pub use server::{Limits, serve};
