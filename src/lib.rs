@@ -13,3 +13,5 @@ pub mod storage;
 pub mod hfile;
 
 pub mod rpc;
+
+pub mod zookeeper;
