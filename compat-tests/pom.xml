@@ -19,6 +19,12 @@
       <artifactId>hbase-client</artifactId>
       <version>${hbase.version}</version>
     </dependency>
+    <!-- The benchmark reads the server's CPU clock through it. -->
+    <dependency>
+      <groupId>net.java.dev.jna</groupId>
+      <artifactId>jna</artifactId>
+      <version>5.17.0</version>
+    </dependency>
     <!-- Only for HBase's own HFile reader. -->
     <dependency>
       <groupId>org.apache.hbase</groupId>

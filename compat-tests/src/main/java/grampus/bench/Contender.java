@@ -1,0 +1,82 @@
+package grampus.bench;
+
+import grampus.harness.Server;
+import java.util.List;
+import java.util.Locale;
+import java.util.Objects;
+import org.apache.hadoop.hbase.client.Durability;
+import org.apache.hadoop.hbase.io.encoding.DataBlockEncoding;
+
+/** All that the benchmark does differently for the two servers. */
+enum Contender {
+  HBASE("HBase", Server.Kind.HBASE) {
+    @Override
+    List<String> arguments(Workload workload, Options options) {
+      return List.of(
+          "hfile.block.cache.size=0.5",
+          "hbase.regionserver.global.memstore.size=0.3",
+          // A handler waits for its write's sync, so with fewer, the clients' writes could not all share one.
+          "hbase.regionserver.handler.count=" + Workload.MAX_THREADS,
+          // As on HDFS. The local file system's small blocks would make the WAL roll four times as often.
+          "hbase.regionserver.hlog.blocksize=" + (256 << 20),
+          "hbase.regionserver.enable.table.latencies=false",
+          "hbase.regionserver.enable.table.query.meter=false",
+          "hbase.regionserver.enable.server.query.meter=false");
+    }
+
+    /** On one core the serial collector takes the least CPU. */
+    @Override
+    Server tuned(List<String> arguments, Options options) {
+      String heap = options.memoryMebibytes() + "m";
+      return super.tuned(arguments, options).environment("JAVA_OPTS",
+          "-Xms" + heap + " -Xmx" + heap + " -Xmn1g -XX:+UseSerialGC -XX:+UseTransparentHugePages");
+    }
+
+    /** The table decides, so that one warm process serves both durabilities. */
+    @Override
+    void describeTable(Fixture fixture, Workload workload, Options options) {
+      fixture.describe(Objects.requireNonNullElse(options.hbaseEncoding(), workload.hbaseEncoding()),
+          workload.sync() == Workload.Sync.FSYNC ? Durability.FSYNC_WAL : Durability.USE_DEFAULT);
+    }
+  },
+
+  GRAMPUS("Grampus", Server.Kind.DIRECTORY) {
+    @Override
+    List<String> arguments(Workload workload, Options options) {
+      return List.of("--memory", options.memoryMebibytes() + "MiB",
+          "--wal-sync", workload.sync().name().toLowerCase(Locale.ROOT));
+    }
+
+    @Override
+    void describeTable(Fixture fixture, Workload workload, Options options) {
+      fixture.describe(DataBlockEncoding.NONE, Durability.USE_DEFAULT);
+    }
+  };
+
+  private final String title;
+  private final Server.Kind kind;
+
+  Contender(String title, Server.Kind kind) {
+    this.title = title;
+    this.kind = kind;
+  }
+
+  /** Workloads with equal arguments share a process. */
+  abstract List<String> arguments(Workload workload, Options options);
+
+  abstract void describeTable(Fixture fixture, Workload workload, Options options);
+
+  /** An unstarted server with default settings, pinned to its core. */
+  Server untuned(Options options) {
+    return Server.of(kind).launcher("taskset", "--cpu-list", options.serverCore()).environment("STOCK_LOG", "WARN");
+  }
+
+  Server tuned(List<String> arguments, Options options) {
+    return untuned(options).arguments(arguments.toArray(String[]::new));
+  }
+
+  @Override
+  public String toString() {
+    return title;
+  }
+}

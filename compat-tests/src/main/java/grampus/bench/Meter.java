@@ -1,0 +1,70 @@
+package grampus.bench;
+
+import com.sun.jna.Library;
+import com.sun.jna.Native;
+import com.sun.jna.Platform;
+import java.io.IOException;
+import java.nio.file.DirectoryStream;
+import java.nio.file.Files;
+import java.nio.file.Path;
+
+/** What a process has used, as 64-bit Linux counts it. */
+record Meter(long pid) {
+  private interface Libc extends Library {
+    int clock_getcpuclockid(int pid, int[] clock);
+
+    int clock_gettime(int clock, long[] timespec);
+  }
+
+  private static final Libc LIBC = Native.load(Platform.C_LIBRARY_NAME, Libc.class);
+
+  /**
+   * User and system time of all threads, living or not. /proc will not do: its total moves in steps of 10 ms, and its
+   * finer figures for each thread vanish with the thread.
+   */
+  long cpuNanos() throws IOException {
+    int[] clock = new int[1];
+    long[] timespec = new long[2];
+    if (LIBC.clock_getcpuclockid((int) pid, clock) != 0 || LIBC.clock_gettime(clock[0], timespec) != 0) {
+      throw new IOException("process " + pid + " has ended");
+    }
+    return timespec[0] * 1_000_000_000 + timespec[1];
+  }
+
+  /** The part of {@link #cpuNanos} that HotSpot's compiler threads took. On one core they never exit. */
+  long compilerNanos() throws IOException {
+    long nanos = 0;
+    try (DirectoryStream<Path> threads = Files.newDirectoryStream(proc("task"))) {
+      for (Path thread : threads) {
+        try {
+          if (Files.readString(thread.resolve("comm")).contains("Compiler")) {
+            nanos += Long.parseLong(Files.readString(thread.resolve("schedstat")).split(" ")[0]);
+          }
+        } catch (IOException e) {
+          if (Files.exists(thread)) {
+            throw e;
+          }
+        }
+      }
+    }
+    return nanos;
+  }
+
+  double residentMegabytes() throws IOException {
+    return megabytes("VmRSS:");
+  }
+
+  double peakResidentMegabytes() throws IOException {
+    return megabytes("VmHWM:");
+  }
+
+  private double megabytes(String field) throws IOException {
+    String kibibytes = Files.readAllLines(proc("status")).stream().filter(line -> line.startsWith(field)).findFirst()
+        .orElseThrow().replaceAll("\\D", "");
+    return Long.parseLong(kibibytes) * 1024 / 1e6;
+  }
+
+  private Path proc(String name) {
+    return Path.of("/proc", Long.toString(pid), name);
+  }
+}

@@ -1,0 +1,116 @@
+package grampus.bench;
+
+import java.util.Arrays;
+import java.util.Random;
+import java.util.stream.IntStream;
+import org.apache.hadoop.hbase.Cell;
+import org.apache.hadoop.hbase.CellUtil;
+import org.apache.hadoop.hbase.client.Put;
+import org.apache.hadoop.hbase.client.Result;
+import org.apache.hadoop.hbase.util.Bytes;
+
+/**
+ * The data. Every byte follows from a cell's row, column and edition, so answers are verified without being stored.
+ *
+ * <pre>
+ * key   = | "row" | row number: 12 digits |
+ * value = | 96 bytes of seeded noise | edition: i32 |     Edition 0 is the one first written.
+ * </pre>
+ */
+final class Rows {
+  static final byte[] FAMILY = Bytes.toBytes("f");
+  static final int COLUMNS = 10;
+  static final int WIDE_COLUMNS = 10_000;
+
+  private static final int NOISE_BYTES = 96;
+  private static final int VALUE_BYTES = NOISE_BYTES + Integer.BYTES;
+  private static final int NOISE_OFFSET_BITS = 16;
+  private static final byte[] NOISE = new byte[(1 << NOISE_OFFSET_BITS) + NOISE_BYTES];
+  private static final byte[] FIRST_KEY = Bytes.toBytes("row000000000000");
+  private static final byte[][] QUALIFIERS = IntStream.range(0, WIDE_COLUMNS)
+      .mapToObj(column -> Bytes.toBytes("%04d".formatted(column))).toArray(byte[][]::new);
+
+  static {
+    new Random(1).nextBytes(NOISE);
+  }
+
+  private Rows() {}
+
+  static byte[] key(int row) {
+    byte[] key = FIRST_KEY.clone();
+    for (int rest = row, digit = key.length - 1; rest > 0; rest /= 10, digit--) {
+      key[digit] = (byte) ('0' + rest % 10);
+    }
+    return key;
+  }
+
+  static byte[] qualifier(int column) {
+    return QUALIFIERS[column];
+  }
+
+  static byte[] value(int row, int column, int edition) {
+    int offset = noiseOffset(row, column, edition);
+    byte[] value = new byte[VALUE_BYTES];
+    System.arraycopy(NOISE, offset, value, 0, NOISE_BYTES);
+    Bytes.putInt(value, NOISE_BYTES, edition);
+    return value;
+  }
+
+  static Put put(int row, int columns) {
+    Put put = new Put(key(row));
+    for (int column = 0; column < columns; column++) {
+      put.addColumn(FAMILY, qualifier(column), value(row, column, 0));
+    }
+    return put;
+  }
+
+  /** Visits each row below {@code rows} once, out of order, as {@code n} counts up to it. */
+  static int scatter(int n, int rows) {
+    long primeAboveAnyCount = 2_654_435_761L;
+    return (int) (n * primeAboveAnyCount % rows);
+  }
+
+  /** Requires a whole row, as first written. */
+  static void verify(Result result, int row) {
+    verify(result, row, 0, COLUMNS);
+  }
+
+  /** Requires exactly these columns of a row, as first written. */
+  static void verify(Result result, int row, int firstColumn, int columns) {
+    Cell[] cells = cells(result, row, columns);
+    for (int i = 0; i < columns; i++) {
+      require(edition(cells[i], row, firstColumn + i) == 0, "an edition that was never written", cells[i]);
+    }
+  }
+
+  /** Requires a row's key and a number of cells, and returns them. */
+  static Cell[] cells(Result result, int row, int count) {
+    if (result == null || result.size() != count || !Arrays.equals(result.getRow(), key(row))) {
+      throw new IllegalStateException("wrong answer: not " + count + " cells of row " + row + " but " + result);
+    }
+    return result.rawCells();
+  }
+
+  /** Requires an intact value of this column, and returns its edition. */
+  static int edition(Cell cell, int row, int column) {
+    require(CellUtil.matchingColumn(cell, FAMILY, qualifier(column)), "an unexpected column", cell);
+    require(cell.getValueLength() == VALUE_BYTES, "a value of another length", cell);
+    int edition = Bytes.toInt(cell.getValueArray(), cell.getValueOffset() + NOISE_BYTES);
+    int offset = noiseOffset(row, column, edition);
+    require(Bytes.equals(cell.getValueArray(), cell.getValueOffset(), NOISE_BYTES, NOISE, offset, NOISE_BYTES),
+        "a value that was never written", cell);
+    return edition;
+  }
+
+  static void require(boolean right, String fault, Object answer) {
+    if (!right) {
+      throw new IllegalStateException("wrong answer: " + fault + ": " + answer);
+    }
+  }
+
+  private static int noiseOffset(int row, int column, int edition) {
+    long goldenRatio = 0x9E3779B97F4A7C15L;
+    long hash = (((long) row * WIDE_COLUMNS + column) * 31 + edition) * goldenRatio;
+    return (int) (hash >>> (Long.SIZE - NOISE_OFFSET_BITS));
+  }
+}
