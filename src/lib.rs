@@ -12,6 +12,8 @@ pub mod storage;
 
 pub mod hfile;
 
+pub mod filter;
+
 pub mod rpc;
 
 pub mod zookeeper;
