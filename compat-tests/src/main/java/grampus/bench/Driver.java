@@ -17,7 +17,7 @@ import org.apache.hadoop.hbase.client.Table;
 /** Warms up and measures workloads on one server. Each thread makes its next call when the last is answered. */
 final class Driver {
   private static final Duration WARM_UP_ROUND = Duration.ofSeconds(1);
-  /** Warm means that the JIT compilers take less than this share of a core, for this many rounds in a row. */
+  /** Warm: JIT compilers take less than this share of each process's CPU, for this many rounds in a row. */
   private static final double WARM_COMPILER_SHARE = 0.04;
   private static final int WARM_ROUNDS = 2;
   private static final Duration IDLE_SAMPLE = Duration.ofMillis(50);
@@ -40,12 +40,13 @@ final class Driver {
       if (job.isOver(false)) {
         job = workload.setup().prepare(fixture);
       }
-      long before = server.compilerNanos() + client.compilerNanos();
-      long wallNanos = run(job, workload.threads(), WARM_UP_ROUND, round).wallNanos();
+      Meter.Usage serverBefore = server.usage();
+      Meter.Usage clientBefore = client.usage();
+      run(job, workload.threads(), WARM_UP_ROUND, round);
       // Among 32 busy threads a compiler hardly gets the core, so its backlog shows only in a pause.
       awaitIdle();
-      long compilerNanos = server.compilerNanos() + client.compilerNanos() - before;
-      warmRounds = compilerNanos < WARM_COMPILER_SHARE * wallNanos ? warmRounds + 1 : 0;
+      double share = Math.max(server.since(serverBefore).compilerShare(), client.since(clientBefore).compilerShare());
+      warmRounds = share < WARM_COMPILER_SHARE ? warmRounds + 1 : 0;
     }
   }
 
@@ -61,8 +62,7 @@ final class Driver {
   }
 
   private Measurement run(Job job, int threads, Duration time, long seed) throws IOException, InterruptedException {
-    long compilerBefore = server.compilerNanos();
-    long cpuBefore = server.cpuNanos();
+    Meter.Usage before = server.usage();
     long start = System.nanoTime();
     SplittableRandom seeds = new SplittableRandom(seed);
     LongAdder operations = new LongAdder();
@@ -76,13 +76,12 @@ final class Driver {
     try {
       List<Future<LongStream>> results = pool.invokeAll(callers);
       long wallNanos = System.nanoTime() - start;
-      long cpuNanos = server.cpuNanos() - cpuBefore;
-      long compilerNanos = server.compilerNanos() - compilerBefore;
+      Meter.Usage used = server.since(before);
       LongStream latencies = LongStream.empty();
       for (Future<LongStream> result : results) {
         latencies = LongStream.concat(latencies, result.get());
       }
-      return new Measurement(operations.sum(), wallNanos, latencies.sorted().toArray(), cpuNanos, compilerNanos);
+      return new Measurement(operations.sum(), wallNanos, latencies.sorted().toArray(), used);
     } catch (ExecutionException e) {
       throw new IOException(e.getCause());
     } finally {

@@ -4,10 +4,8 @@ package grampus.bench;
  * One run of a job.
  *
  * @param latencyNanos of each call, ascending
- * @param cpuNanos of the server
- * @param compilerNanos the part of that which a JIT compiler took
  */
-record Measurement(long operations, long wallNanos, long[] latencyNanos, long cpuNanos, long compilerNanos) {
+record Measurement(long operations, long wallNanos, long[] latencyNanos, Meter.Usage server) {
   double operationsPerSecond() {
     return operations * 1e9 / wallNanos;
   }
@@ -17,10 +15,6 @@ record Measurement(long operations, long wallNanos, long[] latencyNanos, long cp
   }
 
   double cpuMicrosPerOperation() {
-    return cpuNanos / 1e3 / operations;
-  }
-
-  double compilerShare() {
-    return (double) compilerNanos / cpuNanos;
+    return server.cpuNanos() / 1e3 / operations;
   }
 }

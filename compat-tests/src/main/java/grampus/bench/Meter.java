@@ -10,6 +10,13 @@ import java.nio.file.Path;
 
 /** What a process has used, as 64-bit Linux counts it. */
 record Meter(long pid) {
+  /** CPU time, and the part of it that JIT compilers took. */
+  record Usage(long cpuNanos, long compilerNanos) {
+    double compilerShare() {
+      return (double) compilerNanos / Math.max(1, cpuNanos);
+    }
+  }
+
   private interface Libc extends Library {
     int clock_getcpuclockid(int pid, int[] clock);
 
@@ -17,6 +24,14 @@ record Meter(long pid) {
   }
 
   private static final Libc LIBC = Native.load(Platform.C_LIBRARY_NAME, Libc.class);
+
+  Usage usage() throws IOException {
+    return new Usage(cpuNanos(), compilerNanos());
+  }
+
+  Usage since(Usage earlier) throws IOException {
+    return new Usage(cpuNanos() - earlier.cpuNanos, compilerNanos() - earlier.compilerNanos);
+  }
 
   /**
    * User and system time of all threads, living or not. /proc will not do: its total moves in steps of 10 ms, and its
@@ -31,8 +46,8 @@ record Meter(long pid) {
     return timespec[0] * 1_000_000_000 + timespec[1];
   }
 
-  /** The part of {@link #cpuNanos} that HotSpot's compiler threads took. On one core they never exit. */
-  long compilerNanos() throws IOException {
+  /** On one core, HotSpot's compiler threads never exit. */
+  private long compilerNanos() throws IOException {
     long nanos = 0;
     try (DirectoryStream<Path> threads = Files.newDirectoryStream(proc("task"))) {
       for (Path thread : threads) {

@@ -79,12 +79,16 @@ final class Report {
 
   private void unfinishedWarmUps() {
     results.forEach((contender, result) -> {
-      String compiling = options.workloads().stream().filter(result.measurements::containsKey)
-          .filter(workload -> result.measurements.get(workload).compilerShare() > NOTABLE_COMPILER_SHARE)
-          .map(workload -> workload.name() + " " + Math.round(100 * result.measurements.get(workload).compilerShare()))
-          .collect(Collectors.joining("%, "));
+      List<String> compiling = new ArrayList<>();
+      result.measurements.forEach((workload, measurement) -> {
+        double share = measurement.server().compilerShare();
+        if (share > NOTABLE_COMPILER_SHARE) {
+          compiling.add(workload.name() + " " + Math.round(100 * share) + "%");
+        }
+      });
       if (!compiling.isEmpty()) {
-        text.append("\nThe JIT compiler still took part of " + contender + "'s CPU: " + compiling + "%.\n");
+        text.append("\nThe JIT compiler still took part of " + contender + "'s CPU: ")
+            .append(String.join(", ", compiling)).append(".\n");
       }
     });
   }

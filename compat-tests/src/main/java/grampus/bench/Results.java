@@ -1,11 +1,11 @@
 package grampus.bench;
 
-import java.util.HashMap;
+import java.util.LinkedHashMap;
 import java.util.Map;
 
 /** What was measured of one server. A workload that failed has no measurement. */
 final class Results {
-  final Map<Workload, Measurement> measurements = new HashMap<>();
+  final Map<Workload, Measurement> measurements = new LinkedHashMap<>();
   double peakMegabytes;
   /** Null if the server was not started for it. */
   Startup startup;
