@@ -9,6 +9,8 @@ mod jute;
 mod operations;
 mod server;
 mod session;
+#[cfg(test)]
+mod tests;
 mod tree;
 mod watches;
 mod words;
