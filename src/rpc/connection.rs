@@ -24,7 +24,7 @@ use tokio::{
 use super::{
     Decoder, Event, Exception, Handler, Memory, Reply, Request,
     accept::{self, Stopping},
-    budget::{Budget, Share},
+    budget::Share,
     decoder::NO_CALL,
     dispatch::{Answer, Dispatcher},
     inbox::CHUNK_BYTES,
@@ -139,8 +139,10 @@ impl<H: Handler, S: Fn(Request) -> F, F: Future<Output = Answer>> Connection<'_,
 
     /// Returns whether any bytes moved. If none did, the task will be woken when some can.
     fn round(&mut self, context: &mut Context<'_>) -> io::Result<bool> {
-        let (outbox, budget) = (&mut self.outbox, &self.dispatcher.budget);
-        self.running.poll_woken(context, |answer| queue(answer, outbox, budget));
+        self.running.collect_woken(context);
+        while let Some(answer) = self.running.next_finished() {
+            self.queue(answer);
+        }
         let read = self.start_calls() && self.poll_read(context)?.is_ready();
         if read {
             self.start_calls();
@@ -162,7 +164,7 @@ impl<H: Handler, S: Fn(Request) -> F, F: Future<Output = Answer>> Connection<'_,
                 Event::Request(request) => {
                     let request_bytes = request.frame_bytes;
                     if let Some(answer) = self.running.start((self.start)(request), request_bytes) {
-                        queue(answer, &mut self.outbox, budget);
+                        self.queue(answer);
                     }
                 }
                 Event::Refusal(call_id, exception) => self.outbox.push_exception(call_id, &exception),
@@ -174,6 +176,20 @@ impl<H: Handler, S: Fn(Request) -> F, F: Future<Output = Answer>> Connection<'_,
             }
         }
         false
+    }
+
+    /// A reply's size is unknown until its call has run, so admission alone cannot bound the replies to a flood.
+    fn queue(&mut self, (call_id, mut outcome): Answer) {
+        if outcome.as_ref().is_ok_and(|reply| reply.message.len() + reply.cells.len() > CHUNK_BYTES) {
+            self.update_share();
+            if self.outbox.remaining() > CHUNK_BYTES && self.dispatcher.budget.is_spent_twice() {
+                outcome = Err(Exception::reply_dropped());
+            }
+        }
+        match outcome {
+            Ok(reply) => self.outbox.push_reply(call_id, reply),
+            Err(exception) => self.outbox.push_exception(call_id, &exception),
+        }
     }
 
     fn has_room(&self) -> bool {
@@ -247,20 +263,6 @@ impl<H: Handler, S: Fn(Request) -> F, F: Future<Output = Answer>> Connection<'_,
 
     fn update_share(&mut self) {
         self.share.set(self.decoder.large_bytes() + self.running.bytes() + self.outbox.remaining());
-    }
-}
-
-/// A reply's size is unknown until its call has run, so admission alone cannot bound the replies to a flood of reads.
-fn queue((call_id, outcome): Answer, outbox: &mut Outbox, budget: &Budget) {
-    let must_drop = |reply: &Reply| {
-        reply.message.len() + reply.cells.len() > CHUNK_BYTES
-            && outbox.remaining() > CHUNK_BYTES
-            && budget.is_spent_twice()
-    };
-    match outcome {
-        Ok(reply) if must_drop(&reply) => outbox.push_exception(call_id, &Exception::reply_dropped()),
-        Ok(reply) => outbox.push_reply(call_id, reply),
-        Err(exception) => outbox.push_exception(call_id, &exception),
     }
 }
 

@@ -150,12 +150,18 @@ impl Decoder {
                 self.state = State::SaslToken;
                 Event::Unframed(SWITCH_TO_SIMPLE_AUTH)
             }
-            [b'H', b'B', b'a', b's', 0, auth] => {
-                self.end(NO_CALL, "ipc.BadAuthException", format!("Unknown authentication method {auth}"))
-            }
-            [b'H', b'B', b'a', b's', version, _] => {
-                self.end(NO_CALL, "ipc.WrongVersionException", format!("The RPC version must be 0, not {version}"))
-            }
+            [b'H', b'B', b'a', b's', 0, auth] => self.end(
+                NO_CALL,
+                Exception::hbase("ipc.BadAuthException", format!("Unknown authentication method {auth}"), true),
+            ),
+            [b'H', b'B', b'a', b's', version, _] => self.end(
+                NO_CALL,
+                Exception::hbase(
+                    "ipc.WrongVersionException",
+                    format!("The RPC version must be 0, not {version}"),
+                    true,
+                ),
+            ),
             b"Regist" => {
                 self.close();
                 Event::Registry
@@ -175,7 +181,7 @@ impl Decoder {
             let limit = self.max_request_bytes;
             let message = format!("The request of {frame_bytes} bytes exceeds the limit of {limit} bytes");
             let call_id = self.unfinished_call_id()?;
-            return Some(self.end(call_id, request_too_big_class(&peer), message));
+            return Some(self.end(call_id, Exception::request_too_big(&peer, message)));
         }
         let Some(mut frame) = self.inbox.take_frame() else {
             return (memory == Memory::Spent && self.inbox.must_grow()).then(|| self.skip_request(frame_bytes));
@@ -196,10 +202,7 @@ impl Decoder {
                 self.inbox.skip(PREFIX_LEN + frame_bytes);
                 Event::Refusal(call_id, Exception::out_of_memory())
             }
-            _ => {
-                self.close();
-                Event::Refusal(NO_CALL, Exception::out_of_memory())
-            }
+            _ => self.end(NO_CALL, Exception::out_of_memory()),
         }
     }
 
@@ -216,18 +219,13 @@ impl Decoder {
 
     /// Older Java clients show their callers the message of this exact class, but not that of a subclass.
     fn fatal(&mut self, message: String) -> Event {
-        self.end(NO_CALL, "ipc.FatalConnectionException", message)
+        self.end(NO_CALL, Exception::hbase("ipc.FatalConnectionException", message, true))
     }
 
-    fn end(&mut self, call_id: u32, class: &str, message: String) -> Event {
+    fn end(&mut self, call_id: u32, exception: Exception) -> Event {
         self.close();
-        Event::Refusal(call_id, Exception::hbase(class, message, true))
+        Event::Refusal(call_id, exception)
     }
-}
-
-/// Clients before 1.3 lack the specific class.
-pub fn request_too_big_class(peer: &Peer) -> &'static str {
-    if peer.version >= Some((1, 3)) { "exceptions.RequestTooBigException" } else { "DoNotRetryIOException" }
 }
 
 fn connection_header(frame: Bytes) -> Result<State, String> {

@@ -2,6 +2,7 @@
 
 use hbase_protos as pb;
 
+use super::Peer;
 use crate::error::Error;
 
 const OVERLOADED: &str = "CallQueueTooBigException";
@@ -18,6 +19,13 @@ impl Exception {
     /// `class` is relative to `org.apache.hadoop.hbase`.
     pub fn hbase(class: &str, message: impl ToString, do_not_retry: bool) -> Self {
         Self { class: format!("org.apache.hadoop.hbase.{class}"), message: message.to_string(), do_not_retry }
+    }
+
+    pub(super) fn request_too_big(peer: &Peer, message: String) -> Self {
+        // Clients before 1.3 lack the specific class.
+        let class =
+            if peer.version >= Some((1, 3)) { "exceptions.RequestTooBigException" } else { "DoNotRetryIOException" };
+        Self::hbase(class, message, true)
     }
 
     /// The call has not run. The client backs off and retries, and keeps the region's location.

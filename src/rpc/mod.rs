@@ -17,13 +17,17 @@ mod connection;
 mod decoder;
 mod dispatch;
 mod exception;
+mod footprint;
 pub(crate) mod inbox;
 mod outbox;
 mod running;
 mod server;
+#[cfg(test)]
+mod tests;
 
 pub use call::{Call, Codec, Handler, Peer, Reply, Service};
 pub use compressor::{Compressor, DecompressError};
 pub use decoder::{Decoder, Event, Memory, Request};
 pub use exception::Exception;
+pub use footprint::decoded_bytes;
 pub use server::{Limits, serve};

@@ -5,7 +5,7 @@
 //! and waker are used again, so one that finishes at once allocates and locks nothing.
 
 use std::{
-    mem,
+    collections::VecDeque,
     pin::Pin,
     sync::Arc,
     task::{Context, Poll, Wake, Waker},
@@ -18,8 +18,8 @@ pub struct Running<F> {
     slots: Vec<Slot<F>>,
     free: Vec<usize>,
     woken: Arc<Woken>,
-    /// Swapped with the list in `woken`, so that neither is allocated again.
-    batch: Vec<usize>,
+    /// Taken from `woken` at one moment, so that a call that keeps waking itself cannot hold up the connection.
+    batch: VecDeque<usize>,
     bytes: usize,
 }
 
@@ -54,7 +54,7 @@ impl Wake for SlotWaker {
 
 impl<F: Future> Running<F> {
     pub fn new() -> Self {
-        Self { slots: Vec::new(), free: Vec::new(), woken: Arc::default(), batch: Vec::new(), bytes: 0 }
+        Self { slots: Vec::new(), free: Vec::new(), woken: Arc::default(), batch: VecDeque::new(), bytes: 0 }
     }
 
     pub fn len(&self) -> usize {
@@ -70,7 +70,7 @@ impl<F: Future> Running<F> {
         self.bytes
     }
 
-    /// Polls a new call. If it has to wait, a later [`poll_woken`](Self::poll_woken) gives its output.
+    /// Polls a new call. If it has to wait, [`next_finished`](Self::next_finished) gives its output.
     pub fn start(&mut self, future: F, request_bytes: usize) -> Option<F::Output> {
         let index = self.free.pop().unwrap_or_else(|| {
             let index = self.slots.len();
@@ -85,16 +85,20 @@ impl<F: Future> Running<F> {
         self.poll_slot(index)
     }
 
-    /// Polls each call that has been woken, and has the task woken when another is.
-    pub fn poll_woken(&mut self, context: &Context<'_>, mut finished: impl FnMut(F::Output)) {
+    /// Notes which calls have been woken, and has the task woken when another is.
+    pub fn collect_woken(&mut self, context: &Context<'_>) {
         self.woken.task.register(context.waker());
-        let mut batch = mem::replace(&mut *self.woken.indexes.lock(), mem::take(&mut self.batch));
-        for index in batch.drain(..) {
+        self.batch.extend(self.woken.indexes.lock().drain(..));
+    }
+
+    /// Polls the calls so noted until one finishes.
+    pub fn next_finished(&mut self) -> Option<F::Output> {
+        loop {
+            let index = self.batch.pop_front()?;
             if let Some(output) = self.poll_slot(index) {
-                finished(output);
+                return Some(output);
             }
         }
-        self.batch = batch;
     }
 
     /// Frees the slots, unless one is in use.
