@@ -23,10 +23,11 @@ public final class Checkout {
     return path(Objects.requireNonNullElse(System.getenv("GRAMPUS_BINARY"), "target/quick/grampus"));
   }
 
-  /** A new, empty folder. It is under target/ because /tmp is often in memory, where a sync costs nothing. */
+  /** A new, empty folder. By default it is under target/, as /tmp is often in memory, where a sync costs nothing. */
   static Path newFolder(String prefix) {
+    Path scratch = path(System.getProperty("grampus.scratch", "target/servers"));
     try {
-      return Files.createTempDirectory(Files.createDirectories(path("target/servers")), prefix + "-");
+      return Files.createTempDirectory(Files.createDirectories(scratch), prefix + "-");
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }

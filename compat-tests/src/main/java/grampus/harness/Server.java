@@ -86,6 +86,11 @@ public final class Server implements AutoCloseable {
     return this;
   }
 
+  /** Adds a setting of hbase-site.xml, in the form that this kind of server takes. */
+  public Server setting(String key, Object value) {
+    return kind == Kind.HBASE ? arguments(key + "=" + value) : arguments("-D", key + "=" + value);
+  }
+
   /** Starts through a command, such as taskset. It must exec the server, so that signals reach it. */
   public Server launcher(String... prefix) {
     launcher = List.of(prefix);

@@ -1,0 +1,51 @@
+package grampus.compat;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.Callable;
+import java.util.concurrent.atomic.AtomicReference;
+import org.apache.hbase.thirdparty.com.google.common.util.concurrent.Uninterruptibles;
+import org.junit.jupiter.api.function.Executable;
+
+/** Threads that each repeat a step until closed. The first failure stops them all and reaches the test. */
+final class Workers implements AutoCloseable {
+  private final List<Thread> threads = new ArrayList<>();
+  private final AtomicReference<Throwable> failure = new AtomicReference<>();
+  private volatile boolean closing;
+
+  void repeat(Executable step) {
+    Thread thread = new Thread(() -> {
+      try {
+        while (!closing && failure.get() == null) {
+          step.execute();
+        }
+      } catch (Throwable e) {
+        failure.compareAndSet(null, e);
+      }
+    });
+    threads.add(thread);
+    thread.start();
+  }
+
+  /** Waits until the workers bring something about, or are closed. */
+  void await(Callable<Boolean> condition) throws Exception {
+    while (!closing && !condition.call()) {
+      rethrow();
+      Thread.sleep(1);
+    }
+  }
+
+  /** Lets each worker finish its step. */
+  @Override
+  public void close() {
+    closing = true;
+    threads.forEach(Uninterruptibles::joinUninterruptibly);
+    rethrow();
+  }
+
+  private void rethrow() {
+    if (failure.get() != null) {
+      throw new AssertionError("a worker failed: " + failure.get(), failure.get());
+    }
+  }
+}
