@@ -1,0 +1,81 @@
+# `make test` needs Rust, a JDK, Maven, and either minio or micromamba on PATH.
+
+MAVEN := mvn --batch-mode --no-transfer-progress --file compat-tests/pom.xml
+KILL_ROUNDS ?= 5
+# The lists in compat-tests/upstream/lists that test-upstream runs, and a regex that narrows them.
+LISTS ?= data filters
+ONLY ?= .
+export ONLY
+DIST = grampus-$(shell cargo pkgid --package grampus | sed 's/.*[\#@]//')-$(shell rustc --print host-tuple)
+
+.PHONY: test test-full test-rust test-java test-hbase test-upstream test-differential test-clients test-install
+.PHONY: lint lint-rust lint-java lint-others binary shell fuzz bench dist
+# The Java targets share compat-tests/target.
+.NOTPARALLEL:
+
+test: lint-rust lint-java test-rust test-java
+
+test-full: KILL_ROUNDS = 20
+test-full: lint test test-upstream test-differential test-clients test-install
+
+test-rust:
+	cargo test --locked
+
+# To run one class, pass JUNIT=-Dtest=AdminTest.
+test-java: binary
+	@scripts/minio >/dev/null
+	cargo build --locked --example descriptors
+	$(MAVEN) test -Dgrampus.kill.rounds=$(KILL_ROUNDS) $(JUNIT)
+
+# Proves the tests: whatever they expect of Grampus as a stand-in for HBase, real HBase must do too.
+test-hbase:
+	$(MAVEN) test -Dgrampus.servers=hbase -Dgroups=same-as-hbase $(JUNIT)
+
+test-upstream: binary
+	scripts/java grampus.harness.Serve directory compat-tests/upstream/run {port} \
+	  $(patsubst %,compat-tests/upstream/lists/%.txt,$(basename $(LISTS))) --only "$$ONLY"
+
+test-differential: binary
+	scripts/java grampus.differential.Main --histories 5000
+
+test-clients: binary
+	scripts/test-clients
+
+test-install: dist
+	scripts/test-install target/dist/$(DIST).tar.gz
+
+lint: lint-rust lint-java lint-others
+
+lint-rust:
+	cargo fmt --all --check
+	cargo fmt --manifest-path fuzz/Cargo.toml --check
+	cargo clippy --locked --all-targets -- -D warnings
+
+# The compiler runs with -Xlint and -Werror.
+lint-java:
+	$(MAVEN) --quiet checkstyle:check test-compile
+
+lint-others:
+	scripts/lint-others
+
+# What the Java tests run, unless GRAMPUS_BINARY names another.
+binary:
+ifndef GRAMPUS_BINARY
+	cargo build --locked --profile quick
+endif
+
+shell:
+	@scripts/stock/shell 2181
+
+fuzz:
+	scripts/fuzz
+
+bench:
+	scripts/bench
+
+dist:
+	cargo build --locked --release
+	rm -rf target/dist
+	mkdir -p target/dist/$(DIST)
+	cp target/release/grampus README.md CHANGELOG.md LICENSE target/dist/$(DIST)
+	tar -C target/dist -czf target/dist/$(DIST).tar.gz $(DIST)
