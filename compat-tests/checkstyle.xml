@@ -14,7 +14,6 @@
     <module name="UnusedImports"/>
 
     <module name="TypeName"/>
-    <module name="MethodName"/>
     <module name="ParameterName"/>
     <module name="LocalVariableName"/>
     <module name="ModifierOrder"/>

@@ -17,6 +17,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Random;
+import java.util.function.Predicate;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.apache.hadoop.conf.Configuration;
@@ -138,9 +139,10 @@ class HFileTest {
 
   private static List<Path> files(Server server) throws IOException {
     boolean real = server.kind() == Kind.HBASE;
-    try (Stream<Path> paths = Files.walk(server.dataDirectory().resolve(real ? "root/data/default/" + TABLE : "data"))) {
-      return paths.filter(Files::isRegularFile).filter(file -> real
-          ? file.getFileName().toString().matches("[0-9a-f]{32}") : !file.toString().endsWith(".nonces")).toList();
+    Predicate<String> isHFile = real ? name -> name.matches("[0-9a-f]{32}") : name -> !name.endsWith(".nonces");
+    Path folder = server.dataDirectory().resolve(real ? "root/data/default/" + TABLE : "data");
+    try (Stream<Path> paths = Files.walk(folder)) {
+      return paths.filter(Files::isRegularFile).filter(file -> isHFile.test(file.getFileName().toString())).toList();
     }
   }
 
