@@ -9,7 +9,7 @@
 use bytes::BufMut;
 
 use super::Compression;
-use super::compression::{Compressor, decompress};
+use super::compression::{Compressor, Decompressor};
 use super::input::Input;
 use crate::error::{Error, Result};
 use crate::storage::Upload;
@@ -113,11 +113,11 @@ impl<'a> Frame<'a> {
         self.magic == *kind.magic()
     }
 
-    pub fn body(&self, kind: BlockKind, compression: Compression) -> Result<Vec<u8>, &'static str> {
+    pub fn body(&self, kind: BlockKind, decompressor: Decompressor) -> Result<Vec<u8>, &'static str> {
         if !self.is(kind) {
             return Err("is of the wrong kind");
         }
-        decompress(compression, self.body, self.uncompressed_len).ok_or("does not decompress")
+        decompressor.decompress(self.body, self.uncompressed_len).ok_or("does not decompress")
     }
 }
 

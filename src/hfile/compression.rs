@@ -1,4 +1,4 @@
-//! Compresses the body of a block. GZ is one gzip stream. The other codecs are framed by Hadoop's
+//! Compresses the body of a block. GZ and BZIP2 are plain streams. The other codecs are framed by Hadoop's
 //! `BlockCompressorStream`:
 //!
 //! ```text
@@ -73,21 +73,51 @@ fn put_groups(
     Ok(())
 }
 
-/// Exactly `len` bytes, or `None`. The caller has bounded `len`.
-pub fn decompress(compression: Compression, stored: &[u8], len: usize) -> Option<Vec<u8>> {
-    let body = match compression {
-        Compression::None => stored.to_vec(),
-        Compression::Gz => {
-            let mut body = vec![0; len];
-            flate2::bufread::MultiGzDecoder::new(stored).read_exact(&mut body).ok()?;
-            body
+/// Every codec that we write, and two more that files from HBase may have.
+#[derive(Clone, Copy, Debug)]
+pub enum Decompressor {
+    None,
+    Gz,
+    Snappy,
+    Lz4,
+    Zstd,
+    Lzo,
+    Bzip2,
+}
+
+impl Decompressor {
+    pub fn from_name(name: &str) -> Option<Self> {
+        match name {
+            "NONE" => Some(Self::None),
+            "GZ" => Some(Self::Gz),
+            "SNAPPY" => Some(Self::Snappy),
+            "LZ4" => Some(Self::Lz4),
+            "ZSTD" => Some(Self::Zstd),
+            "LZO" => Some(Self::Lzo),
+            "BZIP2" => Some(Self::Bzip2),
+            _ => None,
         }
-        Compression::Snappy => read_groups(stored, len, |chunk, out| snap::raw::Decoder::new().decompress(chunk, out))?,
-        Compression::Lz4 => read_groups(stored, len, lz4_flex::block::decompress_into)?,
-        Compression::Zstd if stored.starts_with(&ZSTD_MAGIC) => zstd::bulk::decompress(stored, len).ok()?,
-        Compression::Zstd => read_groups(stored, len, zstd::bulk::decompress_to_buffer)?,
-    };
-    (body.len() == len).then_some(body)
+    }
+
+    /// Exactly `len` bytes, or `None`. The caller has bounded `len`.
+    pub fn decompress(self, stored: &[u8], len: usize) -> Option<Vec<u8>> {
+        let body = match self {
+            Self::None => stored.to_vec(),
+            Self::Gz => read_stream(flate2::bufread::MultiGzDecoder::new(stored), len)?,
+            Self::Bzip2 => read_stream(bzip2::bufread::MultiBzDecoder::new(stored), len)?,
+            Self::Snappy => read_groups(stored, len, |chunk, out| snap::raw::Decoder::new().decompress(chunk, out))?,
+            Self::Lz4 => read_groups(stored, len, lz4_flex::block::decompress_into)?,
+            Self::Lzo => read_groups(stored, len, lzokay::decompress::decompress)?,
+            Self::Zstd if stored.starts_with(&ZSTD_MAGIC) => zstd::bulk::decompress(stored, len).ok()?,
+            Self::Zstd => read_groups(stored, len, zstd::bulk::decompress_to_buffer)?,
+        };
+        (body.len() == len).then_some(body)
+    }
+}
+
+fn read_stream(mut stream: impl Read, len: usize) -> Option<Vec<u8>> {
+    let mut body = vec![0; len];
+    stream.read_exact(&mut body).ok().map(|()| body)
 }
 
 fn read_groups<E>(
@@ -104,4 +134,24 @@ fn read_groups<E>(
         }
     }
     Some(body)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_group_may_have_many_chunks() {
+        let stored = b"\0\0\0\x05\0\0\0\x03\x20ab\0\0\0\x04\x30cde";
+        assert_eq!(Decompressor::Lz4.decompress(stored, 5).unwrap(), b"abcde");
+        assert_eq!(Decompressor::Lz4.decompress(stored, 4), None);
+        assert_eq!(Decompressor::Lz4.decompress(stored, 6), None);
+    }
+
+    #[test]
+    fn zstd_may_be_a_bare_stream() {
+        let stored = zstd::encode_all(&b"abcde"[..], 0).unwrap();
+        assert_eq!(Decompressor::Zstd.decompress(&stored, 5).unwrap(), b"abcde");
+        assert_eq!(Decompressor::Zstd.decompress(&stored, 4), None);
+    }
 }

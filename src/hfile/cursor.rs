@@ -21,7 +21,7 @@ pub struct FileCursor {
     row: usize,
     /// That row's cells in `block` that are still to come. Empty only if it has no more in the file.
     cells: Range<usize>,
-    /// Leads to `block`, which lies at `block_offset`, between calls.
+    /// Between calls it leads to `block`, which lies at `block_offset`.
     path: IndexPath,
     block_offset: u64,
     file: Arc<HFile>,
@@ -106,12 +106,9 @@ impl FileCursor {
         }
     }
 
-    /// Whether the row is the block's last, and the index lets it go on in the next. If so, where that starts.
+    /// Where the next block starts, if the index allows that the row goes on there.
     fn continuation(&self) -> Option<Boundary<'_>> {
-        let block = self.block();
-        (self.row + 1 == block.row_count())
-            .then(|| self.path.next_boundary())?
-            .filter(|next| next.row() == block.row(self.row))
+        self.path.next_boundary().filter(|next| next.row() == self.block().row(self.row))
     }
 
     /// While the row's cells have run out with the block, follows it into later ones as far as `key`.

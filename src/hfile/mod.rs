@@ -26,6 +26,8 @@ mod options;
 mod read_ahead;
 mod reader;
 mod tail;
+#[cfg(test)]
+mod tests;
 mod writer;
 
 pub use cache::BlockCache;

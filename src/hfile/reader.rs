@@ -106,7 +106,7 @@ impl HFile {
             return Err(self.damaged(extent, "has an impossible length"));
         }
         let frame = Frame::read(&mut Input(reads.read(&*self.source, extent, tail.offset)?));
-        frame.and_then(|frame| frame.body(kind, tail.compression)).map_err(|why| self.damaged(extent, why))
+        frame.and_then(|frame| frame.body(kind, tail.decompressor)).map_err(|why| self.damaged(extent, why))
     }
 }
 

@@ -15,6 +15,7 @@ use prost::Message;
 
 use super::block::{BlockKind, Frame, MAX_BLOCK_LEN};
 use super::bloom::{CELL_COMPARATOR, RowBloom};
+use super::compression::Decompressor;
 use super::data::CellFormat;
 use super::encoding::Codec;
 use super::index::IndexBlock;
@@ -34,9 +35,10 @@ const MAX_INDEX_LEVELS: usize = 16;
 const MIDDLE_LEN: usize = 16;
 
 /// The names under which HBase has written the order of ordinary tables.
-const COMPARATORS: [&str; 4] = [
+const COMPARATORS: [&str; 5] = [
     CELL_COMPARATOR,
     "org.apache.hadoop.hbase.KeyValue$KeyComparator",
+    "org.apache.hadoop.hbase.CellComparator",
     "org.apache.hadoop.hbase.CellComparatorImpl",
     "org.apache.hadoop.hbase.InnerStoreCellComparator",
 ];
@@ -94,7 +96,7 @@ pub fn encode_trailer(trailer: &FileTrailerProto) -> Vec<u8> {
 pub struct Tail {
     /// Where the tail starts, and so where the blocks that indexes point to end.
     pub offset: u64,
-    pub compression: Compression,
+    pub decompressor: Decompressor,
     pub codec: Codec,
     pub root: Arc<IndexBlock>,
     pub levels: usize,
@@ -120,9 +122,9 @@ impl Tail {
 
     fn parse(name: &str, trailer: &FileTrailerProto, blocks: &[u8]) -> Result<Self> {
         let damaged = |why: &str| Error::corrupt(name, format_args!("a block of its tail {why}"));
-        let compression = compression_of(name, trailer)?;
+        let decompressor = decompressor_of(name, trailer)?;
         let mut input = Input(blocks);
-        let mut next = |kind| Frame::read(&mut input).and_then(|frame| frame.body(kind, compression)).map_err(damaged);
+        let mut next = |kind| Frame::read(&mut input).and_then(|frame| frame.body(kind, decompressor)).map_err(damaged);
         let (root, _meta_index) = (next(BlockKind::RootIndex)?, next(BlockKind::RootIndex)?);
         let file_info = FileInfo::parse(&next(BlockKind::FileInfo)?).ok_or_else(|| damaged("holds no file info"))?;
         let codec = codec_of(name, &file_info)?;
@@ -131,7 +133,7 @@ impl Tail {
         while !input.is_empty() {
             let frame = Frame::read(&mut input).map_err(damaged)?;
             if frame.is(BlockKind::BloomMeta) {
-                let metadata = frame.body(BlockKind::BloomMeta, compression).map_err(damaged)?;
+                let metadata = frame.body(BlockKind::BloomMeta, decompressor).map_err(damaged)?;
                 bloom = bloom_of(&file_info).and_then(|kind| RowBloom::parse(kind, &metadata));
             }
         }
@@ -139,7 +141,7 @@ impl Tail {
         let levels = trailer.num_data_index_levels() as usize;
         let root = parse_root(&root, trailer.data_index_count() as usize, levels);
         let root = Arc::new(root.ok_or_else(|| Error::corrupt(name, "its index does not agree with its trailer"))?);
-        Ok(Self { offset: trailer.load_on_open_data_offset(), compression, codec, root, levels, bloom })
+        Ok(Self { offset: trailer.load_on_open_data_offset(), decompressor, codec, root, levels, bloom })
     }
 }
 
@@ -165,13 +167,11 @@ fn parse_root(body: &[u8], count: usize, levels: usize) -> Option<IndexBlock> {
     ((1..=MAX_INDEX_LEVELS).contains(&levels) && input.0.len() == left_over).then_some(root)
 }
 
-fn compression_of(name: &str, trailer: &FileTrailerProto) -> Result<Compression> {
+fn decompressor_of(name: &str, trailer: &FileTrailerProto) -> Result<Decompressor> {
     let number = trailer.compression_codec.map_or(Compression::None as usize, |number| number as usize);
-    match CODECS.get(number) {
-        Some((_, compression)) if *compression as usize == number => Ok(*compression),
-        Some((codec, _)) => Err(unimplemented(name, format_args!("{codec} compression"))),
-        None => Err(Error::corrupt(name, "its trailer names no known compression")),
-    }
+    let (codec, _) =
+        CODECS.get(number).ok_or_else(|| Error::corrupt(name, "its trailer names no known compression"))?;
+    Decompressor::from_name(codec).ok_or_else(|| unimplemented(name, format_args!("{codec} compression")))
 }
 
 fn codec_of(name: &str, file_info: &FileInfo) -> Result<Codec> {

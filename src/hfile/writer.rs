@@ -12,7 +12,7 @@ use super::encoding::Codec;
 use super::index_writer::IndexWriter;
 use super::key::boundary_between;
 use super::tail::{FileInfo, TRAILER_LEN, encode_trailer, info};
-use super::{Bloom, WriterOptions};
+use super::{Bloom, Encoding, WriterOptions};
 use crate::cell::{Cell, Kind, LATEST, SequenceId, Timestamp, compare_bytes, same_bytes};
 use crate::error::{Error, Result};
 use crate::storage::Upload;
@@ -31,6 +31,8 @@ pub struct Summary {
     pub cell_count: u64,
     pub first_row: Vec<u8>,
     pub last_row: Vec<u8>,
+    /// Zero if a marker deletes a column or family: it reaches every older cell, so a read of any earlier time range
+    /// still needs the file. HBase's `TimeRangeTracker` does the same.
     pub min_timestamp: Timestamp,
     pub max_timestamp: Timestamp,
 }
@@ -173,7 +175,6 @@ impl Writer {
         let (options, totals) = (&self.options, &self.totals);
         let average = |bytes: u64| (bytes.checked_div(totals.cells).unwrap_or(0) as u32).to_be_bytes();
         let mut entries = FileInfo::default();
-        entries.set(info::ENCODING, options.encoding.name());
         entries.set(info::KEY_VALUE_VERSION, 1u32.to_be_bytes());
         entries.set("MAX_MEMSTORE_TS_KEY", totals.max_sequence.0.to_be_bytes());
         entries.set("MAX_SEQ_ID_KEY", max_sequence.0.to_be_bytes());
@@ -187,6 +188,9 @@ impl Writer {
         entries.set("hfile.CREATE_TIME_TS", options.create_time.to_be_bytes());
         if let Some(last) = self.latest() {
             entries.set("hfile.LASTKEY", last.key());
+        }
+        if options.encoding != Encoding::None {
+            entries.set(info::ENCODING, options.encoding.name());
         }
         if options.has_tags {
             entries.set(info::MAX_TAGS_LEN, (totals.max_tags_len as u32).to_be_bytes());
@@ -243,7 +247,8 @@ impl Totals {
         self.value_bytes += cell.value().len() as u64;
         self.max_tags_len = self.max_tags_len.max(cell.tags().len());
         self.max_sequence = self.max_sequence.max(cell.sequence());
-        self.min_timestamp = self.min_timestamp.min(timestamp);
+        let hides_older = matches!(cell.kind(), Kind::DeleteColumn | Kind::DeleteFamily);
+        self.min_timestamp = self.min_timestamp.min(if hides_older { 0 } else { timestamp });
         self.max_timestamp = self.max_timestamp.max(timestamp);
         match cell.kind() {
             Kind::Put => self.earliest_put = self.earliest_put.min(timestamp),
