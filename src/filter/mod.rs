@@ -25,6 +25,8 @@ mod ranges;
 mod regex;
 mod rows;
 mod rule;
+#[cfg(test)]
+mod tests;
 mod values;
 mod verdict;
 mod wire;

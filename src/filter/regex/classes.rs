@@ -102,6 +102,13 @@ pub(super) fn range(first: u32, last: u32, flags: i32) -> ClassUnicode {
     }
     if flags & (flag::UNICODE_CASE | flag::UNICODE_CLASSES) != 0 {
         class.case_fold_simple();
+        // Java folds by upper case and then lower, which also joins the two Turkish letters to i.
+        let eyes = ClassUnicode::new(['I', 'i', 'İ', 'ı'].map(|c| ClassUnicodeRange::new(c, c)));
+        let mut shared = eyes.clone();
+        shared.intersect(&class);
+        if !shared.ranges().is_empty() {
+            class.union(&eyes);
+        }
     } else {
         let letters = (first..=last.min('z')).filter(char::is_ascii_alphabetic);
         let others = letters.map(|c| char::from(c as u8 ^ 0x20));

@@ -36,12 +36,7 @@ impl Writer {
                     self.expr(part, is_last && index + 1 == parts.len());
                 }
             }
-            Expr::Choice(choices) => {
-                for (index, choice) in choices.iter().enumerate() {
-                    self.enclose(if index == 0 { "(?:" } else { "|" }, choice, is_last, "");
-                }
-                self.text.push(')');
-            }
+            Expr::Choice(_) => self.enclose("(?:", expr, is_last, ")"),
             Expr::Group(group, expr) => {
                 let opening = match group {
                     Group::Capturing => return self.enclose("(", expr, is_last, ")"),
@@ -60,7 +55,11 @@ impl Writer {
             }
             Expr::Repeat { expr, min, max, lazy } => {
                 let max = max.map(|max| max.to_string()).unwrap_or_default();
-                self.enclose("(?:", expr, false, &format!("){{{min},{max}}}{}", if *lazy { "?" } else { "" }));
+                match **expr {
+                    Expr::Group(..) => self.expr(expr, false),
+                    _ => self.enclose("(?:", expr, false, ")"),
+                }
+                self.text += &format!("{{{min},{max}}}{}", if *lazy { "?" } else { "" });
             }
             Expr::Anchor(anchor) => self.anchor(*anchor, is_last),
             // Java accepts a reference to a group that the pattern lacks, and never matches it.
@@ -72,9 +71,14 @@ impl Writer {
         }
     }
 
+    /// Brackets are never doubled, because `fancy-regex` parses only 63 levels of them.
     fn enclose(&mut self, opening: &str, expr: &Expr, is_last: bool, closing: &str) {
         self.text.push_str(opening);
-        self.expr(expr, is_last);
+        let choices = if let Expr::Choice(choices) = expr { choices } else { std::slice::from_ref(expr) };
+        for (index, choice) in choices.iter().enumerate() {
+            self.text.push_str(if index == 0 { "" } else { "|" });
+            self.expr(choice, is_last);
+        }
         self.text.push_str(closing);
     }
 

@@ -41,7 +41,7 @@ fn patterns_past_a_limit_are_refused_by_name() {
 
 #[test]
 fn the_deepest_pattern_compiles() {
-    for (opening, closing) in [("(b|", ")+"), ("(b|", ")++")] {
+    for (opening, closing) in [("(b|", ")+"), ("(b|", ")++"), ("(?:b|", ")*+"), ("(?=b|", ")")] {
         let pattern = format!("{}a${}", opening.repeat(MAX_NESTING), closing.repeat(MAX_NESTING));
         assert_eq!(JavaRegex::searching(&pattern, 0).and_then(|regex| regex.is_match("a")), Ok(true));
     }
