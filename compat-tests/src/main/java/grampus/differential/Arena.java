@@ -1,0 +1,106 @@
+package grampus.differential;
+
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.atomic.AtomicInteger;
+
+/**
+ * One table on each side, with a {@link Slot} for each of several histories. Creating and flushing
+ * a table cost HBase as much as thousands of requests, so histories share both: each runs to its
+ * next {@code flush}, and then the table is flushed once for all.
+ */
+final class Arena implements AutoCloseable {
+  /** Enough to keep two cores busy while some histories wait for the clock. */
+  private static final int THREADS = 8;
+  private static final AtomicInteger TABLES = new AtomicInteger();
+
+  private final List<Side> sides;
+  private final int slots;
+  private final int table = TABLES.incrementAndGet();
+  private final Threads threads = new Threads(THREADS);
+  private int used;
+
+  /** Makes room for these scripts, which may differ in their splits but not in their families. */
+  Arena(List<Side> sides, List<Script> scripts) throws IOException {
+    this.sides = sides;
+    this.slots = scripts.size();
+    List<byte[]> splits = new ArrayList<>();
+    for (int i = 0; i < slots; i++) {
+      Slot slot = new Slot(i, slots);
+      for (Term rows : scripts.get(i).table().all("splits")) {
+        rows.args().forEach(row -> splits.add(slot.row(row.word())));
+      }
+    }
+    threads.forEach(sides, s -> s.create(table, scripts.get(0).table(), splits.toArray(byte[][]::new)));
+  }
+
+  /** Plays a script in a table of its own. */
+  static Outcome playAlone(List<Side> sides, Script script) throws IOException {
+    try (Arena arena = new Arena(sides, List.of(script))) {
+      return arena.play(List.of(script)).get(0);
+    }
+  }
+
+  boolean isFull() {
+    return used == slots;
+  }
+
+  /** Plays scripts in the next free slots, each until it ends or the sides disagree. */
+  List<Outcome> play(List<Script> scripts) throws IOException {
+    List<Run> runs = new ArrayList<>();
+    for (Script script : scripts) {
+      runs.add(new Run(script, new Slot(used++, slots)));
+    }
+    threads.forEach(runs, Run::playToFlush);
+    while (!runs.stream().allMatch(Run::isOver)) {
+      threads.forEach(sides, side -> side.flush(table));
+      runs.stream().filter(run -> !run.isOver()).forEach(Run::passFlush);
+      threads.forEach(runs, Run::playToFlush);
+    }
+    return runs.stream().map(run -> run.outcome).toList();
+  }
+
+  @Override
+  public void close() throws IOException {
+    try {
+      threads.forEach(sides, side -> side.drop(table));
+    } finally {
+      threads.close();
+    }
+  }
+
+  private final class Run {
+    private final Outcome outcome;
+    private final List<Player> players = new ArrayList<>();
+
+    Run(Script script, Slot slot) throws IOException {
+      outcome = new Outcome(script, new ArrayList<>());
+      for (Side side : sides) {
+        players.add(new Player(side.table(table), slot));
+      }
+    }
+
+    boolean isOver() {
+      return outcome.differs() || outcome.answers().size() == outcome.script().steps().size();
+    }
+
+    void playToFlush() throws InterruptedException {
+      while (!isOver()) {
+        Term step = outcome.script().steps().get(outcome.answers().size());
+        if (step.is("flush")) {
+          return;
+        }
+        List<String> answers = new ArrayList<>();
+        for (Player player : players) {
+          answers.add(player.play(step));
+        }
+        outcome.answers().add(answers);
+      }
+    }
+
+    void passFlush() {
+      outcome.answers().add(players.stream().map(player -> Script.OK).toList());
+    }
+  }
+}

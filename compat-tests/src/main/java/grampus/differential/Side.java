@@ -1,0 +1,117 @@
+package grampus.differential;
+
+import java.io.IOException;
+import java.util.UUID;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.hbase.HConstants;
+import org.apache.hadoop.hbase.KeepDeletedCells;
+import org.apache.hadoop.hbase.TableName;
+import org.apache.hadoop.hbase.client.Admin;
+import org.apache.hadoop.hbase.client.ColumnFamilyDescriptor;
+import org.apache.hadoop.hbase.client.ColumnFamilyDescriptorBuilder;
+import org.apache.hadoop.hbase.client.Connection;
+import org.apache.hadoop.hbase.client.ConnectionFactory;
+import org.apache.hadoop.hbase.client.Durability;
+import org.apache.hadoop.hbase.client.Table;
+import org.apache.hadoop.hbase.client.TableDescriptorBuilder;
+import org.apache.hadoop.hbase.io.compress.Compression;
+import org.apache.hadoop.hbase.io.encoding.DataBlockEncoding;
+import org.apache.hadoop.hbase.ipc.BlockingRpcClient;
+import org.apache.hadoop.hbase.ipc.RpcClientFactory;
+import org.apache.hadoop.hbase.regionserver.BloomType;
+import org.apache.hbase.thirdparty.com.google.common.util.concurrent.MoreExecutors;
+
+/** One of the two servers being compared. */
+final class Side implements AutoCloseable {
+  enum Role {
+    /** Keeps its default file layout: with tiny blocks and encodings HBase loses cells. */
+    REFERENCE,
+    SUBJECT
+  }
+
+  private final Role role;
+  /** Keeps this side's tables apart from the other's, when one server plays both. */
+  private final String prefix = "differential-" + UUID.randomUUID() + "-";
+  private final Connection patient;
+  private final Connection impatient;
+  private final Admin admin;
+
+  Side(Role role, Configuration server) throws IOException {
+    this.role = role;
+    Configuration settings = new Configuration(server);
+    settings.setInt(HConstants.HBASE_CLIENT_PAUSE, 10);
+    patient = ConnectionFactory.createConnection(settings);
+    admin = patient.getAdmin();
+    // A step's first error is its answer.
+    settings = new Configuration(settings);
+    settings.setInt(HConstants.HBASE_CLIENT_RETRIES_NUMBER, 0);
+    // Handing a call from thread to thread costs more than the call.
+    settings.set(RpcClientFactory.CUSTOM_RPC_CLIENT_IMPL_CONF_KEY, BlockingRpcClient.class.getName());
+    impatient = ConnectionFactory.createConnection(settings);
+  }
+
+  /** Creates a table whose files change only when a script says {@code flush}. */
+  void create(int number, Term table, byte[][] splits) throws IOException {
+    TableDescriptorBuilder descriptor =
+        TableDescriptorBuilder.newBuilder(name(number)).setCompactionEnabled(false).setSplitEnabled(false);
+    descriptor.setDurability(role == Role.REFERENCE ? Durability.SKIP_WAL : Durability.ASYNC_WAL);
+    if (role == Role.SUBJECT) {
+      descriptor.setValue("hbase.table.sanity.checks", "false"); // Allows blocks under 1 KiB.
+    }
+    table.all("family").forEach(family -> descriptor.setColumnFamily(family(family)));
+    if (splits.length == 0) {
+      admin.createTable(descriptor.build());
+    } else {
+      admin.createTable(descriptor.build(), splits);
+    }
+  }
+
+  private ColumnFamilyDescriptor family(Term term) {
+    ColumnFamilyDescriptorBuilder family =
+        ColumnFamilyDescriptorBuilder.newBuilder(Notation.bytes(term.text(0)));
+    for (Term option : term.from(1)) {
+      switch (option.word()) {
+        case "versions" -> family.setMaxVersions(option.number(0));
+        case "min-versions" -> family.setMinVersions(option.number(0));
+        case "ttl" -> family.setTimeToLive(option.number(0));
+        case "keep-deleted" -> family.setKeepDeletedCells(KeepDeletedCells.valueOf(option.text(0)));
+        case "new-version-behavior" -> family.setNewVersionBehavior(true);
+        case "layout" -> {
+          if (role == Role.SUBJECT) {
+            family
+                .setBlocksize(option.number(0))
+                .setDataBlockEncoding(DataBlockEncoding.valueOf(option.text(1)))
+                .setCompressionType(Compression.Algorithm.valueOf(option.text(2)))
+                .setBloomFilterType(BloomType.valueOf(option.text(3)));
+          }
+        }
+        default -> throw option.unknown();
+      }
+    }
+    return family.build();
+  }
+
+  Table table(int number) throws IOException {
+    return impatient.getTable(name(number), MoreExecutors.newDirectExecutorService());
+  }
+
+  void flush(int number) throws IOException {
+    admin.flush(name(number));
+  }
+
+  void drop(int number) throws IOException {
+    admin.disableTable(name(number));
+    admin.deleteTable(name(number));
+  }
+
+  private TableName name(int number) {
+    return TableName.valueOf(prefix + number);
+  }
+
+  @Override
+  public void close() throws IOException {
+    impatient.close();
+    admin.close();
+    patient.close();
+  }
+}
