@@ -39,14 +39,14 @@ pub enum Error {
     WrongRegion(String),
     #[error("{0}")]
     FailedSanityCheck(String),
+    #[error("{0}")]
+    WrongRow(String),
     #[error("Column family {family} does not exist in region {region}")]
     NoSuchFamily { family: String, region: String },
     #[error("{0}")]
     RegionTooBusy(String),
     #[error("{0}")]
     RowTooBig(String),
-    #[error("{0}")]
-    IncompatibleFilter(String),
     #[error("Max size exceeded: the reply already holds {0} bytes")]
     MultiResultTooLarge(usize),
     #[error("Unknown scanner '{0}': it was closed, or its lease ran out")]

@@ -10,10 +10,28 @@ pub mod env;
 
 pub mod storage;
 
+pub mod log;
+
 pub mod hfile;
 
 pub mod filter;
 
+pub mod schema;
+
+pub mod region;
+
+pub mod catalog;
+
+pub mod node;
+
 pub mod rpc;
 
+pub mod regionserver;
+
+pub mod master;
+
 pub mod zookeeper;
+
+pub mod http;
+
+pub mod cli;

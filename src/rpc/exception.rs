@@ -82,7 +82,7 @@ impl From<&Error> for Exception {
             Error::NoSuchFamily { .. } => ("regionserver.NoSuchColumnFamilyException", true),
             Error::RegionTooBusy(_) => ("RegionTooBusyException", false),
             Error::RowTooBig(_) => ("regionserver.RowTooBigException", true),
-            Error::IncompatibleFilter(_) => ("DoNotRetryIOException", true),
+            Error::WrongRow(_) => ("client.WrongRowIOException", false),
             Error::MultiResultTooLarge(_) => ("MultiActionResultTooLarge", false),
             Error::UnknownScanner(_) => ("UnknownScannerException", true),
             Error::OutOfOrderScannerNext { .. } => ("exceptions.OutOfOrderScannerNextException", true),

@@ -1,13 +1,55 @@
-//! Named, immutable objects in a directory or a bucket.
+//! Named objects in a directory or a bucket.
 //!
 //! Every call may wait, so async code makes it through [`Env::blocking`](crate::env::Env::blocking). Names are
 //! relative, with `/` between their parts.
 
+mod bucket;
+mod directory;
+mod format;
+#[cfg(test)]
+pub mod simulated;
+
 use std::sync::Arc;
 
+pub use bucket::Bucket;
 use bytes::Bytes;
+pub use directory::Directory;
+pub use format::claim;
 
-use crate::error::Result;
+use crate::error::{Error, Result};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Entry {
+    /// Within its folder.
+    pub name: String,
+    /// `None` for a folder.
+    pub size_bytes: Option<u64>,
+}
+
+pub trait Storage: Send + Sync {
+    /// The path or URL, for messages.
+    fn location(&self) -> String;
+
+    /// What lies directly in `folder`, in any order. `""` is the top, and a missing folder is empty.
+    fn list(&self, folder: &str) -> Result<Vec<Entry>>;
+
+    fn read(&self, name: &str) -> Result<Option<Bytes>>;
+
+    /// Creates the object, whole and durable, unless it exists. Says whether it did. After an error it may have.
+    fn create(&self, name: &str, bytes: Bytes) -> Result<bool>;
+
+    /// Missing objects are no error.
+    fn delete(&self, names: &[String]) -> Result<()>;
+
+    /// Touches nothing until the first read.
+    fn open(&self, name: &str) -> Arc<dyn ReadAt>;
+
+    fn upload(&self, name: &str) -> Result<Box<dyn Upload>>;
+
+    /// Present for storage that this process has locked, and can write in place. Absent for a bucket, where only
+    /// [`create`](Self::create) keeps out a second writer.
+    fn disk(&self) -> Option<&dyn Disk>;
+}
 
 /// Reads one immutable object.
 pub trait ReadAt: Send + Sync {
@@ -22,19 +64,41 @@ pub trait Upload: Send {
     fn finish(self: Box<Self>) -> Result<()>;
 }
 
+pub trait Disk {
+    /// Creates an empty file, in place of any of that name. The name is durable on return.
+    fn create_segment(&self, name: &str) -> Result<Box<dyn Segment>>;
+    /// Makes a file's contents durable. A missing file is no error.
+    fn sync(&self, name: &str) -> Result<()>;
+}
+
+/// A file that is written in place. Until `sync` returns, a power cut may keep any part of a write, or none.
+pub trait Segment: Send {
+    fn write_at(&mut self, offset: u64, bytes: &[u8]) -> Result<()>;
+    fn sync(&mut self) -> Result<()>;
+}
+
 /// An object in memory.
 impl ReadAt for Bytes {
     fn read_at(&self, offset: u64, len: usize) -> Result<Bytes> {
         let start = usize::try_from(offset).unwrap_or(usize::MAX);
         match self.get(start..start.saturating_add(len)) {
             Some(part) => Ok(self.slice_ref(part)),
-            None => Err(crate::error::Error::storage("read", "an object in memory", "it ends too soon")),
+            None => Err(Error::storage("read", "an object in memory", "it ends too soon")),
         }
     }
 }
 
-pub trait Storage: Send + Sync {
-    /// Touches nothing until the first read.
-    fn open(&self, name: &str) -> Arc<dyn ReadAt>;
-    fn upload(&self, name: &str) -> Result<Box<dyn Upload>>;
+/// The name of the object with this number, in a folder of numbered objects.
+pub fn numbered(folder: &str, number: u64) -> String {
+    format!("{folder}/{number:016x}")
+}
+
+/// The numbered entries of a folder, in order, with their sizes.
+pub fn list_numbered(storage: &dyn Storage, folder: &str) -> Result<Vec<(u64, u64)>> {
+    let entries = storage.list(folder)?.into_iter().filter(|entry| entry.name.len() == 16);
+    let mut numbers: Vec<_> = entries
+        .filter_map(|entry| Some((u64::from_str_radix(&entry.name, 16).ok()?, entry.size_bytes.unwrap_or(0))))
+        .collect();
+    numbers.sort_unstable();
+    Ok(numbers)
 }

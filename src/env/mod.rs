@@ -1,5 +1,8 @@
 //! The clock, randomness and spawning, which the engine is handed so that a seed can drive all three.
 
+#[cfg(test)]
+pub mod simulated;
+
 use std::{
     hash::{BuildHasher, RandomState},
     sync::Arc,

@@ -1,0 +1,192 @@
+//! The one record of what exists: tables, their regions and files, and the WALs that hold the rest.
+//!
+//! ```text
+//! catalog/<n>       a log of edits
+//! checkpoint/<n>    the state that the frames before n add up to
+//! ```
+//!
+//! Each change of state is one commit, in one frame, so a crash leaves the old state or the new. The state in memory
+//! holds only what is durable. To open the catalog is to take it over from whoever wrote it last.
+
+mod edit;
+mod state;
+
+use std::{collections::VecDeque, sync::Arc};
+
+use edit::Edit;
+pub use edit::{Change, Cluster, Flush, RegionRecord, TableRecord, Wal};
+use parking_lot::{Mutex, RwLock, RwLockReadGuard};
+use prost::Message;
+pub use state::{Released, State, StoredRegion, Table};
+
+use crate::{
+    env::Env,
+    error::{Error, Result},
+    log::{Frame, Log, LogOptions, LogPlace, LogReader, Position, Records},
+    storage::{Storage, list_numbered, numbered},
+};
+
+const CHECKPOINTS: &str = "checkpoint";
+const LOG_ID: u64 = u64::from_le_bytes(*b"catalog\0");
+/// A checkpoint is due when the log since the last weighs this much, or as much as that checkpoint if it is larger.
+const CHECKPOINT_WEIGHT: u64 = if cfg!(test) { 2 << 10 } else { 2 << 20 };
+/// What a start adds to that weight: an object to list and to read.
+const START_WEIGHT: u64 = 64 << 10;
+
+pub struct Catalog {
+    place: LogPlace,
+    log: Arc<Log>,
+    state: RwLock<State>,
+    /// Taken before `state`.
+    progress: Mutex<Progress>,
+}
+
+struct Progress {
+    /// Appended, and not yet applied.
+    pending: VecDeque<(Position, Vec<Change>)>,
+    /// The state holds exactly the frames before this.
+    applied: Position,
+    /// The log's weight at which the next checkpoint is due.
+    checkpoint_at_weight: u64,
+}
+
+impl Catalog {
+    pub async fn open(env: Env, storage: Arc<dyn Storage>) -> Result<Self> {
+        let place = LogPlace { env, storage, folder: "catalog".into(), id: LOG_ID };
+        let mut checkpoint = newest_checkpoint(&place).await?;
+        let (mut state, position, tail_weight) = loop {
+            let loaded = load(&place, checkpoint).await;
+            // A live owner may have written a checkpoint meanwhile and deleted the frames before it. We may then have
+            // met a gap, or even put our marker in it, where it fences no one.
+            let newest = newest_checkpoint(&place).await?;
+            match loaded {
+                Ok((_, position, _)) if newest < Some(position) => break loaded?,
+                _ if newest == checkpoint => break loaded?,
+                _ => checkpoint = newest,
+            }
+        };
+        state.released.clear();
+        let checkpoint_at_weight = CHECKPOINT_WEIGHT.saturating_sub(tail_weight);
+        let progress = Mutex::new(Progress { pending: VecDeque::new(), applied: position, checkpoint_at_weight });
+        let log = Log::start(place.clone(), position, LogOptions { always_sync: true, frames_in_flight: 1 });
+        Ok(Self { place, log, state: RwLock::new(state), progress })
+    }
+
+    pub fn state(&self) -> RwLockReadGuard<'_, State> {
+        self.state.read()
+    }
+
+    /// Makes the changes durable, all or none, and then applies them. An error is the end of this catalog.
+    pub async fn commit(&self, changes: Vec<Change>) -> Result<()> {
+        let mut record = Vec::new();
+        changes.iter().for_each(|change| encode(change.clone(), &mut record));
+        let position = {
+            let mut progress = self.progress.lock();
+            let position = self.log.append(true, |out| out.extend_from_slice(&record)).position;
+            progress.pending.push_back((position, changes));
+            position
+        };
+        self.log.wait_for(position).await?;
+        let (mut progress, mut state) = (self.progress.lock(), self.state.write());
+        let durable = self.log.acknowledged();
+        progress.applied = durable;
+        while let Some((_, changes)) = progress.pending.pop_front_if(|(position, _)| *position < durable) {
+            changes
+                .into_iter()
+                .for_each(|change| state.apply(change).expect("changes are checked before their commit"));
+        }
+        Ok(())
+    }
+
+    /// The files that commits have let go of since the last call.
+    pub fn take_released(&self) -> Vec<Released> {
+        std::mem::take(&mut self.state.write().released)
+    }
+
+    /// Writes a checkpoint if the log has grown enough, and deletes what it replaces.
+    pub async fn checkpoint_if_due(&self) -> Result<()> {
+        let (weight, mut records) = (self.log.weight(), Records::default());
+        let position = {
+            let progress = self.progress.lock();
+            if weight < progress.checkpoint_at_weight {
+                return Ok(());
+            }
+            self.state().to_changes().for_each(|change| records.push(|out| encode(change, out)));
+            progress.applied
+        };
+        let (storage, size_bytes) = (self.place.storage.clone(), records.byte_len() as u64);
+        let write = move || {
+            // Whoever writes it, the checkpoint of a position holds the same state.
+            storage.create(&numbered(CHECKPOINTS, position.0), records.seal())?;
+            let older = list_numbered(&*storage, CHECKPOINTS)?.into_iter().filter(|(number, _)| *number < position.0);
+            storage.delete(&older.map(|(number, _)| numbered(CHECKPOINTS, number)).collect::<Vec<_>>())
+        };
+        self.place.env.blocking(write).await?;
+        self.progress.lock().checkpoint_at_weight = weight + CHECKPOINT_WEIGHT.max(size_bytes);
+        self.place.delete_before(Some(position)).await
+    }
+
+    /// Succeeds only if no one had taken the catalog over when it was called. Only a bucket needs asking.
+    pub async fn confirm_ownership(&self) -> Result<()> {
+        let next = self.log.next_position();
+        if let Some(last) = next.0.checked_sub(1) {
+            self.log.wait_for(Position(last)).await?;
+        }
+        if !self.place.is_taken(next).await? {
+            return Ok(());
+        }
+        if self.log.next_position() == next {
+            self.log.fail(Error::Fenced(self.place.storage.location()));
+        }
+        self.log.wait_for(next).await
+    }
+
+    /// Waits until it can take no more commits, and says why.
+    pub async fn failed(&self) -> Error {
+        self.log.failed().await
+    }
+}
+
+async fn newest_checkpoint(place: &LogPlace) -> Result<Option<Position>> {
+    let storage = place.storage.clone();
+    let listed = place.env.blocking(move || list_numbered(&*storage, CHECKPOINTS)).await?;
+    Ok(listed.last().map(|(position, _)| Position(*position)))
+}
+
+/// Reads a checkpoint and the log after it, and fences the log. Returns its first free position, and its weight.
+async fn load(place: &LogPlace, checkpoint: Option<Position>) -> Result<(State, Position, u64)> {
+    let mut state = State::default();
+    if let Some(position) = checkpoint {
+        let (storage, name) = (place.storage.clone(), numbered(CHECKPOINTS, position.0));
+        let object = place.env.blocking({
+            let name = name.clone();
+            move || storage.read(&name)
+        });
+        let frame = object.await?.and_then(|object| Frame::unwrap(&object));
+        let damaged = || Error::corrupt(format!("{}/{name}", place.storage.location()), "it fails its checksum");
+        apply_frame(&mut state, &frame.ok_or_else(damaged)?)?;
+    }
+    let (mut reader, mut weight) = (LogReader::open(place.clone(), checkpoint.unwrap_or_default()).await?, 0);
+    while let Some(frame) = reader.next_or_fence().await?.filter(|frame| !reader.is_own_marker(frame)) {
+        let boot = state.cluster.boot;
+        apply_frame(&mut state, &frame)?;
+        weight += place.frame_weight() + frame.byte_len() as u64 + (state.cluster.boot - boot) * START_WEIGHT;
+    }
+    Ok((state, reader.position(), weight))
+}
+
+fn encode(change: Change, record: &mut Vec<u8>) {
+    Edit { change: Some(change) }.encode_length_delimited(record).expect("a Vec grows");
+}
+
+fn apply_frame(state: &mut State, frame: &Frame) -> Result<()> {
+    let damaged = |cause: &dyn std::fmt::Display| Error::corrupt("the catalog", cause);
+    for mut record in frame.records() {
+        while !record.is_empty() {
+            let edit = Edit::decode_length_delimited(&mut record).map_err(|cause| damaged(&cause))?;
+            let too_new = || Error::CannotStart("the catalog was written by a later release of Grampus".into());
+            state.apply(edit.change.ok_or_else(too_new)?).map_err(|cause| damaged(&cause))?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,83 @@
+//! The command line, and the wiring of everything below it.
+
+mod serve;
+mod services;
+mod settings;
+mod site;
+
+use std::{net::IpAddr, path::PathBuf, process::ExitCode};
+
+use bytesize::ByteSize;
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+/// One binary that stock HBase clients take for an HBase cluster.
+#[derive(Parser)]
+#[command(name = "grampus", version)]
+struct CommandLine {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Serve HBase clients from a directory or an S3 bucket.
+    Serve(ServeArguments),
+}
+
+#[derive(Args)]
+struct ServeArguments {
+    /// A directory, or s3://bucket/prefix with the AWS_* variables set
+    #[arg(long, env = "GRAMPUS_DATA", default_value = "./grampus-data", value_name = "DIR|URL")]
+    data: PathBuf,
+    /// The address to listen on
+    #[arg(long, env = "GRAMPUS_BIND", default_value = "127.0.0.1", value_name = "ADDRESS")]
+    bind: IpAddr,
+    /// Where clients are told to find the RPC port [default: the address bound, or this machine's name for 0.0.0.0]
+    #[arg(long, env = "GRAMPUS_ADVERTISE", value_name = "HOST[:PORT]")]
+    advertise: Option<String>,
+    /// [default: 2181; 0 takes a free port]
+    #[arg(long, env = "GRAMPUS_ZOOKEEPER_PORT", value_name = "PORT")]
+    zookeeper_port: Option<u16>,
+    /// For the master and the region server [default: 16000]
+    #[arg(long, env = "GRAMPUS_RPC_PORT", value_name = "PORT")]
+    rpc_port: Option<u16>,
+    /// [default: 16010]
+    #[arg(long, env = "GRAMPUS_HTTP_PORT", value_name = "PORT")]
+    http_port: Option<u16>,
+    /// For memstores, cache and calls together, such as 4GiB [default: half the machine's or the container's]
+    #[arg(long, env = "GRAMPUS_MEMORY", value_name = "SIZE")]
+    memory: Option<ByteSize>,
+    /// When a write to a directory is acknowledged
+    #[arg(long, env = "GRAMPUS_WAL_SYNC", default_value = "fsync", ignore_case = true)]
+    wal_sync: WalSync,
+    /// An hbase-site.xml to take settings from
+    #[arg(long, env = "GRAMPUS_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// An HBase setting, which wins over the file's. The variable takes one on each line
+    #[arg(short = 'D', env = "GRAMPUS_D", value_name = "KEY=VALUE", value_delimiter = '\n', hide_env_values = true)]
+    define: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum WalSync {
+    /// Once it is on the disk
+    Fsync,
+    /// Once the kernel has it, which survives kill -9 but not a power cut, like HBase's hflush
+    Buffered,
+}
+
+pub fn main() -> ExitCode {
+    let Command::Serve(arguments) = CommandLine::parse().command;
+    tracing_subscriber::fmt()
+        .with_writer(std::io::stderr)
+        .with_max_level(tracing::Level::WARN)
+        .with_target(false)
+        .init();
+    match settings::Settings::resolve(arguments).and_then(serve::run) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("grampus: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,0 +1,185 @@
+//! `grampus serve`. It takes its ports before it touches the storage, so a start that is refused changes nothing.
+
+use std::{
+    io::Write,
+    net::SocketAddr,
+    sync::{Arc, OnceLock},
+};
+
+use futures_util::FutureExt;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::{
+    net::{TcpListener, TcpSocket},
+    runtime::{Builder, Handle},
+    signal::unix::{Signal, SignalKind, signal},
+    sync::{oneshot, watch},
+};
+
+use super::{
+    services::Services,
+    settings::{Data, Settings},
+};
+use crate::{
+    env::Env,
+    error::{Error, Result},
+    http,
+    master::{Master, MasterOptions},
+    node::{Node, NodeOptions},
+    regionserver::{RegionServer, RegionServerOptions},
+    rpc,
+    storage::{Bucket, Directory, Storage},
+    zookeeper::{self, Cluster, Tree},
+};
+
+const BACKLOG: u32 = 4096;
+
+struct Port {
+    listener: TcpListener,
+    address: SocketAddr,
+}
+
+struct Signals([Signal; 2]);
+
+pub fn run(settings: Settings) -> Result<()> {
+    // Connections and open files both count, and the usual soft limit is 1,024. If it stays, errors will name it.
+    let limit = getrlimit(Resource::Nofile);
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
+    let runtime =
+        Builder::new_multi_thread().enable_all().build().map_err(|cause| Error::storage("start", "threads", cause))?;
+    let outcome = runtime.block_on(serve(settings));
+    // What still runs has been acknowledged to no one.
+    std::mem::forget(runtime);
+    outcome
+}
+
+async fn serve(settings: Settings) -> Result<()> {
+    let mut signals = Signals::listen()?;
+    let zookeeper = Port::bind("ZooKeeper", SocketAddr::new(settings.bind, settings.zookeeper_port))?;
+    let rpc = Port::bind("RPC", SocketAddr::new(settings.bind, settings.rpc_port))?;
+    let http = Port::bind("HTTP", SocketAddr::new(settings.bind, settings.http_port))?;
+    let (addresses, info_port) = ([zookeeper.address, rpc.address, http.address], http.address.port());
+    let ready = Arc::new(OnceLock::new());
+    tokio::spawn(http::serve(http.listener, ready.clone()));
+
+    let node = tokio::select! {
+        node = start_node(&settings, rpc.address.port()) => node?,
+        () = signals.next() => return Ok(()),
+    };
+    let (stop, stopped) = oneshot::channel::<()>();
+    let stopped = stopped.map(drop).shared();
+    let znodes = publish_znodes(node.clone(), settings.znode_parent.clone(), info_port);
+    tokio::spawn(zookeeper::serve(zookeeper.listener, znodes, stopped.clone()));
+    let calls =
+        tokio::spawn(rpc::serve(rpc.listener, services(&node, &settings, info_port), settings.rpc_limits, stopped));
+    ready.get_or_init(|| node.clone());
+    greet(&node, &settings, addresses);
+
+    tokio::select! {
+        error = node.failed() => return Err(error),
+        () = signals.next() => drop(stop),
+    }
+    tokio::select! {
+        stopped = calls.then(|_| node.stop()) => stopped,
+        () = signals.next() => Err(Error::CannotStart("stopped without flushing; the next start will replay the WAL".into())),
+    }
+}
+
+async fn start_node(settings: &Settings, rpc_port: u16) -> Result<Arc<Node>> {
+    let storage: Arc<dyn Storage> = match &settings.data {
+        Data::Directory(path) => Arc::new(Directory::lock(path)?),
+        Data::Bucket(url) => Arc::new(Bucket::from_env(url, Handle::current())?),
+    };
+    let options = NodeOptions {
+        host_name: settings.advertised_host.clone(),
+        port: settings.advertised_port.unwrap_or(rpc_port),
+        memory: settings.memory,
+        defaults: settings.table_defaults,
+        syncs_wal: settings.syncs_wal,
+    };
+    Node::start(Env::system(), storage, options).await
+}
+
+fn services(node: &Arc<Node>, settings: &Settings, info_port: u16) -> Arc<Services> {
+    let Settings { scanner_lease, max_result_bytes, checks_sanity, .. } = *settings;
+    let options = RegionServerOptions {
+        scanner_lease,
+        max_result_bytes,
+        max_request_bytes: settings.rpc_limits.max_request_bytes,
+        info_port,
+    };
+    Arc::new(Services {
+        node: node.clone(),
+        master: Master::new(node.clone(), MasterOptions { info_port, checks_sanity }),
+        region_server: RegionServer::start(node.clone(), options),
+    })
+}
+
+/// Keeps the znodes in step with the catalog.
+fn publish_znodes(node: Arc<Node>, parent: String, info_port: u16) -> watch::Receiver<Arc<Tree>> {
+    let mut layout = node.watch_layout();
+    let tree = move || {
+        let tables =
+            node.catalog.state().tables.iter().map(|(name, table)| (name.to_string(), table.is_enabled)).collect();
+        Arc::new(Tree::new(&Cluster {
+            parent: parent.clone(),
+            cluster_id: node.cluster_id(),
+            server: node.name.clone(),
+            info_port,
+            tables,
+        }))
+    };
+    let (sender, receiver) = watch::channel(tree());
+    tokio::spawn(async move {
+        while layout.changed().await.is_ok() {
+            sender.send_replace(tree());
+        }
+    });
+    receiver
+}
+
+fn greet(node: &Node, settings: &Settings, [zookeeper, rpc, http]: [SocketAddr; 3]) {
+    if !settings.ignored.is_empty() {
+        tracing::warn!("these settings mean nothing to Grampus, and are ignored: {:?}", settings.ignored);
+    }
+    let (version, location, host) = (env!("CARGO_PKG_VERSION"), node.host.storage.location(), &node.name.host_name);
+    let memory = bytesize::ByteSize::b(settings.memory.total_bytes as u64);
+    // A closed standard output is no reason to stop serving.
+    let _ = writeln!(
+        std::io::stdout(),
+        "Grampus {version} is serving {location} with {memory} of memory\n  ZooKeeper  {zookeeper}\n  RPC        {rpc}\n  \
+         HTTP       http://{http}/ready\nConnect with hbase.zookeeper.quorum={host}:{}, or from HBase 3 with \
+         hbase.client.bootstrap.servers={host}:{}",
+        zookeeper.port(),
+        node.name.port()
+    );
+}
+
+impl Port {
+    fn bind(name: &str, address: SocketAddr) -> Result<Self> {
+        let bind = || {
+            let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+            socket.set_reuseaddr(true)?;
+            socket.bind(address)?;
+            let listener = socket.listen(BACKLOG)?;
+            Ok(Self { address: listener.local_addr()?, listener })
+        };
+        bind().map_err(|cause: std::io::Error| {
+            Error::CannotStart(format!("cannot listen for {name} on {address}: {cause}"))
+        })
+    }
+}
+
+impl Signals {
+    fn listen() -> Result<Self> {
+        let listen = |kind| signal(kind).map_err(|cause| Error::storage("listen for", "signals", cause));
+        Ok(Self([listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?]))
+    }
+
+    async fn next(&mut self) {
+        let [terminate, interrupt] = &mut self.0;
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    }
+}

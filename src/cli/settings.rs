@@ -1,0 +1,166 @@
+//! Everything that `serve` is told, checked before it touches a port or the storage.
+
+use std::{net::IpAddr, path::PathBuf, time::Duration};
+
+use bytesize::ByteSize;
+use sysinfo::{MemoryRefreshKind, RefreshKind, System};
+
+use super::{ServeArguments, WalSync, site::Site};
+use crate::{
+    error::{Error, Result},
+    region::Memory,
+    rpc,
+    schema::TableDefaults,
+};
+
+const LEAST_MEMORY: ByteSize = ByteSize::mib(16);
+/// A frame's length is a Java `int`.
+const LARGEST_REQUEST_BYTES: usize = 1 << 30;
+
+pub enum Data {
+    Directory(PathBuf),
+    Bucket(String),
+}
+
+pub struct Settings {
+    pub data: Data,
+    pub bind: IpAddr,
+    pub advertised_host: String,
+    pub advertised_port: Option<u16>,
+    pub zookeeper_port: u16,
+    pub rpc_port: u16,
+    pub http_port: u16,
+    pub memory: Memory,
+    pub syncs_wal: bool,
+    pub znode_parent: String,
+    pub table_defaults: TableDefaults,
+    pub checks_sanity: bool,
+    pub scanner_lease: Duration,
+    pub max_result_bytes: usize,
+    pub rpc_limits: rpc::Limits,
+    /// The names of the HBase settings that were given and mean nothing here.
+    pub ignored: Vec<String>,
+}
+
+impl Settings {
+    pub fn resolve(arguments: ServeArguments) -> Result<Self> {
+        let mut site = Site::load(arguments.config.as_deref(), &arguments.define)?;
+        let data = parse_data(arguments.data)?;
+        if matches!(data, Data::Bucket(_)) && arguments.wal_sync == WalSync::Buffered {
+            return Err(Error::CannotStart("--wal-sync buffered is for directories only".into()));
+        }
+        let (advertised_host, advertised_port) = match arguments.advertise.as_deref() {
+            Some(address) => parse_address(address.trim())?,
+            None if arguments.bind.is_unspecified() => {
+                (System::host_name().unwrap_or_else(|_| "localhost".into()), None)
+            }
+            None => (arguments.bind.to_string(), None),
+        };
+        let memory = arguments.memory.map_or_else(default_memory, Ok)?;
+        if memory < LEAST_MEMORY {
+            return Err(Error::CannotStart(format!("--memory is {memory}, and must be at least {LEAST_MEMORY}")));
+        }
+        let memory = Memory { total_bytes: memory.as_u64() as usize };
+
+        let (tables, rpc) = (TableDefaults::default(), rpc::Limits::default());
+        let table_defaults = TableDefaults {
+            flush_size_bytes: site
+                .take_if("hbase.hregion.memstore.flush.size", |size| *size > 0)?
+                .unwrap_or(tables.flush_size_bytes),
+            max_cell_bytes: site.take("hbase.server.keyvalue.maxsize")?.unwrap_or(tables.max_cell_bytes),
+            max_row_bytes: site.take("hbase.table.max.rowsize")?.unwrap_or(tables.max_row_bytes),
+        };
+        let max_request_bytes =
+            site.take_if("hbase.ipc.max.request.size", |size| (1..=LARGEST_REQUEST_BYTES).contains(size))?;
+        let lease_ms =
+            site.take_if("hbase.client.scanner.timeout.period", |period: &u32| *period > 0)?.unwrap_or(60_000);
+        let checks_sanity =
+            site.take::<String>("hbase.table.sanity.checks")?.is_none_or(|value| !value.eq_ignore_ascii_case("false"));
+        // HBase's -1 turns its web pages off.
+        let info_port = site
+            .take_if("hbase.master.info.port", |port: &i32| (-1..=65535).contains(port))?
+            .map(|port| port.max(0) as u16);
+        Ok(Self {
+            data,
+            bind: arguments.bind,
+            advertised_host,
+            advertised_port,
+            zookeeper_port: arguments
+                .zookeeper_port
+                .or(site.take("hbase.zookeeper.property.clientPort")?)
+                .unwrap_or(2181),
+            rpc_port: arguments.rpc_port.or(site.take("hbase.master.port")?).unwrap_or(16000),
+            http_port: arguments.http_port.or(info_port).unwrap_or(16010),
+            memory,
+            syncs_wal: arguments.wal_sync == WalSync::Fsync,
+            znode_parent: site.take("zookeeper.znode.parent")?.unwrap_or_else(|| "/hbase".into()),
+            table_defaults,
+            checks_sanity,
+            scanner_lease: Duration::from_millis(lease_ms.into()),
+            max_result_bytes: site
+                .take_if("hbase.server.scanner.max.result.size", |size| *size > 0)?
+                .unwrap_or(100 << 20),
+            rpc_limits: rpc::Limits {
+                max_request_bytes: max_request_bytes.unwrap_or(rpc.max_request_bytes),
+                in_flight_bytes: memory.in_flight_bytes(),
+                ..rpc
+            },
+            ignored: site.into_ignored(),
+        })
+    }
+}
+
+/// Any other URL is refused, or it would quietly become a local directory named `hdfs:`.
+fn parse_data(data: PathBuf) -> Result<Data> {
+    match data.to_str().and_then(|text| text.split_once("://")) {
+        None => Ok(Data::Directory(data)),
+        Some(("s3", place)) => Ok(Data::Bucket(format!("s3://{place}"))),
+        Some(_) => {
+            Err(Error::CannotStart(format!("--data takes a directory or s3://bucket/prefix, not {}", data.display())))
+        }
+    }
+}
+
+fn parse_address(address: &str) -> Result<(String, Option<u16>)> {
+    let (host, port) = match address.rsplit_once(':') {
+        Some((host, port)) if !host.contains(':') || host.ends_with(']') => (host, Some(port.parse().unwrap_or(0))),
+        _ => (address, None),
+    };
+    let host = host.trim_start_matches('[').trim_end_matches(']');
+    let is_name =
+        !host.is_empty() && host.chars().all(|letter| letter.is_ascii_alphanumeric() || "-._".contains(letter));
+    if (is_name || host.parse::<IpAddr>().is_ok()) && port != Some(0) {
+        Ok((host.to_owned(), port))
+    } else {
+        Err(Error::CannotStart(format!("--advertise takes HOST or HOST:PORT, not {address:?}")))
+    }
+}
+
+fn default_memory() -> Result<ByteSize> {
+    let system =
+        System::new_with_specifics(RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram()));
+    let system =
+        system.map_err(|cause| Error::CannotStart(format!("cannot size the memory; give --memory: {cause}")))?;
+    let limit = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory).min(system.total_memory());
+    Ok(ByteSize::b(limit / 2).max(LEAST_MEMORY))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_advertised_address_may_have_a_port() {
+        for (address, host, port) in [
+            ("db", "db", None),
+            ("db.example:1", "db.example", Some(1)),
+            ("::1", "::1", None),
+            ("[::1]:2", "::1", Some(2)),
+        ] {
+            assert_eq!(parse_address(address), Ok((host.into(), port)));
+        }
+        for address in ["", "db:", "db:0", "db:70000", "a,b", "http://db:1"] {
+            assert!(parse_address(address).is_err(), "{address}");
+        }
+    }
+}

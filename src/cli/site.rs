@@ -1,0 +1,160 @@
+//! HBase's settings, from an `hbase-site.xml` and from `-D`.
+
+use std::{collections::BTreeMap, path::Path, str::FromStr};
+
+use roxmltree::{Document, Node, ParsingOptions};
+
+use crate::error::{Error, Result};
+
+/// Settings that ask for security unless they have the value beside them.
+const SECURITY_SWITCHES: [(&str, &str); 17] = [
+    ("hbase.security.authentication", "simple"),
+    ("hbase.security.authentication.ui", "simple"),
+    ("hbase.security.authorization", "false"),
+    ("hbase.security.exec.permission.checks", "false"),
+    ("hbase.rpc.protection", "authentication"),
+    ("hbase.rpc.crypto.encryption.aes.enabled", "false"),
+    ("hbase.server.netty.tls.enabled", "false"),
+    ("hbase.ssl.enabled", "false"),
+    ("hbase.crypto.keyprovider", "org.apache.hadoop.hbase.io.crypto.KeyStoreKeyProvider"),
+    ("hbase.crypto.keyprovider.parameters", ""),
+    ("hbase.regionserver.wal.encryption", "false"),
+    ("hbase.zookeeper.property.secureClientPort", ""),
+    ("hbase.zookeeper.property.requireClientAuthScheme", ""),
+    ("hbase.zookeeper.property.authProvider.1", ""),
+    ("hadoop.security.authentication", "simple"),
+    ("hadoop.security.authorization", "false"),
+    ("hadoop.ssl.enabled", "false"),
+];
+/// In the name of a coprocessor that enforces some: HBase's own, Ranger's or Phoenix's.
+const SECURITY_CLASS_PARTS: [&str; 4] = [".security.", "AccessController", "Authorization", "VisibilityController"];
+
+/// Those not yet taken.
+#[derive(Debug, Default)]
+pub struct Site(BTreeMap<String, String>);
+
+impl Site {
+    pub fn load(file: Option<&Path>, defines: &[String]) -> Result<Self> {
+        let mut site = Self::default();
+        if let Some(path) = file {
+            let unreadable = |cause: &dyn ToString| Error::storage("read", path.display(), cause.to_string());
+            let text = std::fs::read_to_string(path).map_err(|cause| unreadable(&cause))?;
+            site.add_xml(&text).map_err(|cause| unreadable(&cause))?;
+        }
+        for define in defines.iter().filter(|define| !define.trim().is_empty()) {
+            let (key, value) = define
+                .split_once('=')
+                .ok_or_else(|| Error::CannotStart(format!("-D takes KEY=VALUE, not {define:?}")))?;
+            site.add(key, value);
+        }
+        site.refuse_security()?;
+        Ok(site)
+    }
+
+    pub fn take<T: FromStr>(&mut self, key: &str) -> Result<Option<T>> {
+        self.take_if(key, |_| true)
+    }
+
+    /// A value that is there must be `usable`.
+    pub fn take_if<T: FromStr>(&mut self, key: &str, usable: impl Fn(&T) -> bool) -> Result<Option<T>> {
+        let Some(text) = self.0.remove(key).filter(|text| !text.is_empty()) else { return Ok(None) };
+        let value = text.parse().ok().filter(usable);
+        value.map(Some).ok_or_else(|| Error::CannotStart(format!("{text:?} is not a usable value for {key}")))
+    }
+
+    pub fn into_ignored(self) -> Vec<String> {
+        self.0.into_keys().collect()
+    }
+
+    fn add(&mut self, key: &str, value: &str) {
+        self.0.insert(key.trim().to_owned(), value.trim().to_owned());
+    }
+
+    fn add_xml(&mut self, text: &str) -> Result<(), String> {
+        let options = ParsingOptions { allow_dtd: true, ..ParsingOptions::default() };
+        let document = Document::parse_with_options(text, options).map_err(|cause| cause.to_string())?;
+        if !document.root_element().has_tag_name("configuration") {
+            return Err("its root element is not <configuration>".into());
+        }
+        // What it includes might ask for security.
+        if document.descendants().any(|node| node.has_tag_name("include")) {
+            return Err("<xi:include> is not supported; copy the included settings in".into());
+        }
+        for property in document.descendants().filter(|node| node.has_tag_name("property")) {
+            let name = field(property, "name").ok_or("a <property> has no <name>")?;
+            self.add(&name, &field(property, "value").unwrap_or_default());
+        }
+        Ok(())
+    }
+
+    fn refuse_security(&self) -> Result<()> {
+        for (key, value) in self.0.iter().filter(|(_, value)| !value.is_empty()) {
+            let is_switched_on =
+                SECURITY_SWITCHES.iter().any(|(switch, off)| switch == key && !value.eq_ignore_ascii_case(off));
+            let loads_security =
+                key.starts_with("hbase.coprocessor.") && SECURITY_CLASS_PARTS.iter().any(|part| value.contains(part));
+            if is_switched_on || loads_security {
+                return Err(Error::CannotStart(format!(
+                    "{key} asks for security that Grampus does not give; remove it to serve without"
+                )));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Hadoop takes a child element or an attribute.
+fn field(property: Node<'_, '_>, name: &str) -> Option<String> {
+    match property.children().find(|child| child.has_tag_name(name)) {
+        Some(element) => Some(element.children().filter(Node::is_text).filter_map(|text| text.text()).collect()),
+        None => property.attribute(name).map(str::to_owned),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn load(contents: impl AsRef<[u8]>, defines: &[&str]) -> Result<Site> {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, contents).unwrap();
+        Site::load(Some(file.path()), &defines.iter().map(ToString::to_string).collect::<Vec<_>>())
+    }
+
+    #[test]
+    fn a_file_as_editors_save_it_reads_like_a_clean_one() {
+        let text = "\u{feff}<?xml version=\"1.0\"?>\r\n<?xml-stylesheet href=\"configuration.xsl\"?>\r\n<configuration>\r\n\
+            <property><name> a </name><value>\r\n 1<!-- was 5 -->0 \r\n</value></property>\r\n\
+            <property name=\"b\" value=\"2\"/><property><name>c</name><value>3</value></property></configuration>";
+        let mut site = load(text, &["c = 4", "d="]).unwrap();
+        assert_eq!(["a", "b", "c"].map(|key| site.take::<u32>(key).unwrap()), [Some(10), Some(2), Some(4)]);
+        assert_eq!(site.into_ignored(), ["d"]);
+    }
+
+    #[test]
+    fn a_file_that_cannot_be_read_whole_names_the_cause() {
+        let include =
+            r#"<configuration xmlns:xi="http://www.w3.org/2001/XInclude"><xi:include href="a"/></configuration>"#;
+        for (contents, cause) in [
+            (&b"\xff\xfe<\0"[..], "UTF-8"),
+            (b"<beans/>", "<configuration>"),
+            (b"<a><b></a>", "1:7"),
+            (include.as_bytes(), "xi:include"),
+        ] {
+            let message = load(contents, &[]).unwrap_err().to_string();
+            assert!(message.contains(cause), "{message}");
+        }
+    }
+
+    #[test]
+    fn only_settings_that_ask_for_security_stop_the_start() {
+        let refuses = |define: &str| load("<configuration/>", &[define]).is_err();
+        assert!(refuses("hbase.security.authentication=Kerberos"));
+        assert!(refuses("hbase.security.authorization=${secure}"));
+        assert!(refuses(
+            "hbase.coprocessor.region.classes=a.B,org.apache.hadoop.hbase.security.access.AccessController"
+        ));
+        assert!(!refuses("hbase.security.authentication=SIMPLE"));
+        assert!(!refuses("hbase.coprocessor.region.classes=a.B"));
+    }
+}

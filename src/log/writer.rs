@@ -1,0 +1,209 @@
+//! Group commit: callers add records to the open frame, and one task writes frames as fast as storage takes them.
+
+use std::{
+    collections::VecDeque,
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicU64, Ordering},
+    },
+};
+
+use futures_util::{StreamExt, stream::FuturesOrdered};
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+
+use super::{
+    LogPlace, Position,
+    frame::{HEADER_LEN, Header, VERSION, push_record},
+    sink::{Sink, Unsealed},
+};
+use crate::error::{Error, Result};
+
+/// A frame takes no more records once it is this long.
+const FULL_FRAME_BYTES: usize = 16 << 20;
+
+#[derive(Clone, Copy, Debug)]
+pub struct LogOptions {
+    /// Whether, on a disk, every frame is synced before it is acknowledged.
+    pub always_sync: bool,
+    /// How many frames may be on their way to a bucket at once.
+    pub frames_in_flight: usize,
+}
+
+/// Where a record went.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Ticket {
+    pub position: Position,
+    /// The log's [`weight`](Log::weight) before the record.
+    pub weight: u64,
+}
+
+pub struct Log {
+    queue: Mutex<Queue>,
+    /// The first position not yet acknowledged.
+    acknowledged: AtomicU64,
+    /// Bytes appended and not yet acknowledged.
+    backlog_bytes: AtomicU64,
+    failure: OnceLock<Error>,
+    frame_waits: Notify,
+    progress: Notify,
+    frame_weight: u64,
+    always_sync: bool,
+}
+
+struct Queue {
+    /// Frames not yet handed to storage, ending with the open one, each with whether it must be synced.
+    frames: VecDeque<(Vec<u8>, bool)>,
+    /// The position that the next new frame will have.
+    next: Position,
+    weight: u64,
+    /// The size of the last frame, as a guess at the next.
+    last_frame_bytes: usize,
+}
+
+impl Log {
+    /// Starts writing at `first`, which must be the log's first free position.
+    pub fn start(place: LogPlace, first: Position, options: LogOptions) -> Arc<Self> {
+        let on_disk = place.storage.disk().is_some();
+        let log = Arc::new(Self {
+            queue: Mutex::new(Queue { frames: VecDeque::new(), next: first, weight: 0, last_frame_bytes: 0 }),
+            acknowledged: AtomicU64::new(first.0),
+            backlog_bytes: AtomicU64::new(0),
+            failure: OnceLock::new(),
+            frame_waits: Notify::new(),
+            progress: Notify::new(),
+            frame_weight: place.frame_weight(),
+            always_sync: options.always_sync,
+        });
+        let (env, writer) = (place.env.clone(), log.clone());
+        env.spawn(async move {
+            let depth = if on_disk { 1 } else { options.frames_in_flight };
+            let Err(error) = writer.write_frames(place, depth).await;
+            writer.fail(error);
+        });
+        log
+    }
+
+    /// Queues the record that `write` appends to its argument. `sync` asks for a sync even where that is not the rule.
+    pub fn append(&self, sync: bool, write: impl FnOnce(&mut Vec<u8>)) -> Ticket {
+        let mut guard = self.queue.lock();
+        let queue = &mut *guard;
+        let weight = queue.weight;
+        let opens_frame = queue.frames.back().is_none_or(|(frame, _)| frame.len() >= FULL_FRAME_BYTES);
+        if opens_frame {
+            let mut frame = Vec::with_capacity(queue.last_frame_bytes.clamp(4 << 10, 256 << 10));
+            frame.resize(HEADER_LEN, 0);
+            queue.frames.push_back((frame, self.always_sync));
+            queue.next = queue.next.next();
+            queue.weight += self.frame_weight;
+        }
+        let (frame, needs_sync) = queue.frames.back_mut().expect("a frame is open");
+        let start = frame.len();
+        push_record(frame, write);
+        *needs_sync |= sync;
+        let added = (frame.len() - start) as u64;
+        queue.weight += added;
+        self.backlog_bytes.fetch_add(added, Ordering::Relaxed);
+        let position = Position(queue.next.0 - 1);
+        drop(guard);
+        if opens_frame {
+            self.frame_waits.notify_one();
+        }
+        Ticket { position, weight }
+    }
+
+    /// Waits until the frame at `position`, and so every earlier one, is acknowledged.
+    pub async fn wait_for(&self, position: Position) -> Result<()> {
+        self.wait_until(|| self.acknowledged() > position).await
+    }
+
+    /// Waits until no more than `bytes` wait for storage.
+    pub async fn wait_for_backlog(&self, bytes: u64) -> Result<()> {
+        self.wait_until(|| self.backlog_bytes() <= bytes).await
+    }
+
+    /// Waits until the log can take no more, and says why.
+    pub async fn failed(&self) -> Error {
+        loop {
+            if let Err(error) = self.wait_until(|| false).await {
+                return error;
+            }
+        }
+    }
+
+    /// Ends the log: whatever is not yet acknowledged fails with `error`.
+    pub fn fail(&self, error: Error) {
+        let _ = self.failure.set(error);
+        self.progress.notify_waiters();
+    }
+
+    /// The first position not yet acknowledged.
+    pub fn acknowledged(&self) -> Position {
+        Position(self.acknowledged.load(Ordering::Acquire))
+    }
+
+    /// The first position that no frame of ours has taken.
+    pub fn next_position(&self) -> Position {
+        self.queue.lock().next
+    }
+
+    pub fn backlog_bytes(&self) -> u64 {
+        self.backlog_bytes.load(Ordering::Relaxed)
+    }
+
+    /// How much has been appended since the start, in bytes or their worth in replay time.
+    pub fn weight(&self) -> u64 {
+        self.queue.lock().weight
+    }
+
+    async fn wait_until(&self, done: impl Fn() -> bool) -> Result<()> {
+        loop {
+            // Made before the tests, so that progress between them and the wait is not missed.
+            let progress = self.progress.notified();
+            if done() {
+                return Ok(());
+            }
+            if let Some(error) = self.failure.get() {
+                return Err(error.clone());
+            }
+            progress.await;
+        }
+    }
+
+    async fn write_frames(&self, place: LogPlace, depth: usize) -> Result<std::convert::Infallible> {
+        let (log, writer) = (place.id, place.env.random());
+        let mut position = self.acknowledged();
+        let sink = &Sink::new(place, position);
+        let mut in_flight = FuturesOrdered::new();
+        loop {
+            while in_flight.len() < depth
+                && let Some((bytes, needs_sync)) = self.take_frame()
+            {
+                let header = Header { version: VERSION, log, writer, position, durable: self.acknowledged() };
+                let len = (bytes.len() - HEADER_LEN) as u64;
+                in_flight
+                    .push_back(async move { sink.write(Unsealed { header, bytes, needs_sync }).await.map(|()| len) });
+                position = position.next();
+            }
+            tokio::select! {
+                biased;
+                Some(written) = in_flight.next() => {
+                    self.backlog_bytes.fetch_sub(written?, Ordering::Relaxed);
+                    if let Some(error) = self.failure.get() {
+                        return Err(error.clone());
+                    }
+                    self.acknowledged.fetch_add(1, Ordering::Release);
+                    self.progress.notify_waiters();
+                }
+                () = self.frame_waits.notified(), if in_flight.len() < depth => {}
+            }
+        }
+    }
+
+    fn take_frame(&self) -> Option<(Vec<u8>, bool)> {
+        let mut queue = self.queue.lock();
+        let frame = queue.frames.pop_front()?;
+        queue.last_frame_bytes = frame.0.len();
+        Some(frame)
+    }
+}

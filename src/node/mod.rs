@@ -1,0 +1,230 @@
+//! A running server's share of the database: the catalog that it owns, its WAL, and its open regions.
+
+mod collector;
+mod flusher;
+mod lease;
+mod meta;
+mod namespaces;
+mod recovery;
+mod schema_locks;
+mod tables;
+#[cfg(test)]
+mod tests;
+
+use std::sync::{Arc, Weak, atomic::AtomicU64};
+
+use bytes::Bytes;
+use foldhash::fast::RandomState;
+use hbase_protos as pb;
+use indexmap::IndexMap;
+pub use meta::meta_descriptor;
+use parking_lot::{Mutex, RwLock};
+use tokio::sync::{Notify, watch};
+
+use self::{lease::Lease, meta::MetaView, schema_locks::SchemaLocks};
+use crate::{
+    catalog::{Catalog, Change, Cluster, Wal},
+    cell::Escaped,
+    env::Env,
+    error::{Error, Result},
+    log::{Log, LogOptions, LogPlace, Position},
+    region::{Host, Memory, Region},
+    schema::{RegionInfo, TableDefaults, TableName},
+    storage::{self, Storage, numbered},
+};
+
+/// More would only make frames smaller, and each is a request to pay for.
+const WAL_FRAMES_IN_FLIGHT: usize = 4;
+
+#[derive(Clone, Debug)]
+pub struct NodeOptions {
+    /// Where clients are told to find us.
+    pub host_name: String,
+    pub port: u16,
+    pub memory: Memory,
+    pub defaults: TableDefaults,
+    /// Whether the WAL on a disk is synced before every acknowledgement, or only for writes that ask for `FSYNC_WAL`.
+    pub syncs_wal: bool,
+}
+
+pub struct Node {
+    pub catalog: Catalog,
+    pub host: Arc<Host>,
+    pub name: pb::ServerName,
+    wal: Wal,
+    /// By encoded name, in an order that a seed can reproduce.
+    online: RwLock<IndexMap<Bytes, Arc<Region>, RandomState>>,
+    /// Regions that were closed, which a read may still be using.
+    retired: Mutex<Vec<(u64, Weak<Region>)>>,
+    meta: Mutex<Option<MetaView>>,
+    layout_changed: watch::Sender<()>,
+    schema_locks: SchemaLocks,
+    /// Ids are the time of creation, raised where needed so that no two regions ever share one.
+    last_region_id: AtomicU64,
+    lease: Lease,
+    garbage_made: Notify,
+}
+
+impl Node {
+    /// Takes the storage over, replays what the last owner left in its WAL, and starts the work in the background.
+    pub async fn start(env: Env, storage: Arc<dyn Storage>, options: NodeOptions) -> Result<Arc<Self>> {
+        let claimed = storage.clone();
+        env.blocking(move || storage::claim(&*claimed)).await?;
+        let catalog = Catalog::open(env.clone(), storage.clone()).await?;
+        let last = catalog.state().cluster.clone();
+        let lease = Lease::new(&env, &*storage, last.is_serving);
+
+        let wal = Wal { boot: last.boot + 1, id: env.random(), floor: 0 };
+        let id = if last.id.is_empty() { random_uuid(&env) } else { last.id.clone() };
+        catalog
+            .commit(vec![
+                Change::Cluster(Cluster { id, boot: wal.boot, is_serving: true, ..last }),
+                Change::PutWal(wal),
+            ])
+            .await?;
+        let log_options = LogOptions { always_sync: options.syncs_wal, frames_in_flight: WAL_FRAMES_IN_FLIGHT };
+        let log = Log::start(wal_place(&env, &storage, wal), Position(0), log_options);
+
+        let (port, start_code) = (Some(options.port.into()), Some(env.now().cast_unsigned()));
+        let node = Arc::new(Self {
+            schema_locks: SchemaLocks::default(),
+            last_region_id: AtomicU64::new(last.last_region_id),
+            catalog,
+            host: Arc::new(Host::new(env.clone(), storage, log, wal.boot, options.memory, options.defaults)),
+            name: pb::ServerName { host_name: options.host_name, port, start_code },
+            wal,
+            online: RwLock::default(),
+            retired: Mutex::default(),
+            meta: Mutex::default(),
+            layout_changed: watch::Sender::new(()),
+            lease,
+            garbage_made: Notify::new(),
+        });
+        node.recover().await?;
+        node.lease.acquire(&node).await?;
+        env.spawn(node.clone().run_flusher());
+        env.spawn(node.clone().run_collector());
+        Ok(node)
+    }
+
+    /// Flushes every region, so that the next start has nothing to replay and no one to wait for.
+    pub async fn stop(&self) -> Result<()> {
+        self.lease.give_up();
+        self.schema_locks.lock_for_good().await;
+        let regions = self.regions();
+        self.close_regions(&regions).await?;
+        let state = || self.catalog.state();
+        let (cluster, wals) = (state().cluster.clone(), state().wals.values().copied().collect::<Vec<_>>());
+        let mut changes: Vec<_> = wals.iter().map(|wal| Change::DropWal(wal.boot)).collect();
+        changes.push(Change::Cluster(Cluster { is_serving: false, ..cluster }));
+        self.catalog.commit(changes).await?;
+        for wal in wals {
+            self.wal_place(wal).delete_before(None).await?;
+        }
+        Ok(())
+    }
+
+    /// Waits until it has been fenced, or a sync has failed. The process must then end.
+    pub async fn failed(&self) -> Error {
+        let error = tokio::select! {
+            biased;
+            error = self.catalog.failed() => error,
+            error = self.host.wal.failed() => error,
+        };
+        self.lease.give_up();
+        self.host.wal.fail(error.clone());
+        error
+    }
+
+    pub fn env(&self) -> &Env {
+        &self.host.env
+    }
+
+    pub fn cluster_id(&self) -> String {
+        self.catalog.state().cluster.id.clone()
+    }
+
+    /// Fails unless what this server holds is sure to be the newest state.
+    pub fn check_lease(&self) -> Result<()> {
+        self.lease.check(self.env())
+    }
+
+    /// An open region, by its name or its encoded name.
+    pub fn region(&self, name: &[u8]) -> Result<Arc<Region>> {
+        self.check_lease()?;
+        let region = self.online.read().get(RegionInfo::encoded_part(name)).cloned();
+        match region {
+            Some(region) => Ok(region),
+            None if RegionInfo::is_meta_name(name) => Ok(self.meta_region()),
+            None => Err(Error::NotServingRegion(format!("{:.500}", Escaped(name).to_string()))),
+        }
+    }
+
+    /// The open regions, other than meta's.
+    pub fn regions(&self) -> Vec<Arc<Region>> {
+        self.online.read().values().cloned().collect()
+    }
+
+    pub fn regions_with_meta(&self) -> Vec<Arc<Region>> {
+        [self.regions(), vec![self.meta_region()]].concat()
+    }
+
+    pub fn regions_of(&self, table: &TableName) -> Vec<Arc<Region>> {
+        let (state, online) = (self.catalog.state(), self.online.read());
+        let stored = state.tables.get(table).into_iter().flat_map(|table| table.regions.values());
+        stored.filter_map(|region| online.get(region.info.encoded_name()).cloned()).collect()
+    }
+
+    /// Changes whenever a table is created, dropped, enabled or disabled.
+    pub fn watch_layout(&self) -> watch::Receiver<()> {
+        self.layout_changed.subscribe()
+    }
+
+    /// Opens those of a table's regions that are not open.
+    fn open_regions(&self, name: &TableName) {
+        let state = self.catalog.state();
+        let Some(table) = state.tables.get(name) else { return };
+        let mut online = self.online.write();
+        for stored in table.regions.values() {
+            let encoded_name = stored.info.name().slice_ref(stored.info.encoded_name());
+            let open =
+                || Region::open(self.host.clone(), table.descriptor.clone(), stored.info.clone(), &stored.flushed);
+            online.entry(encoded_name).or_insert_with(open);
+        }
+    }
+
+    /// If a flush fails, the regions take writes again.
+    async fn close_regions(&self, regions: &[Arc<Region>]) -> Result<()> {
+        for region in regions {
+            region.set_open(false).await;
+        }
+        let flushed = self.flush_regions(regions).await;
+        if flushed.is_err() {
+            for region in regions {
+                region.set_open(true).await;
+            }
+            return flushed;
+        }
+        let mut online = self.online.write();
+        regions.iter().for_each(|region| drop(online.swap_remove(region.info.encoded_name())));
+        self.retired.lock().extend(regions.iter().map(|region| (region.info.id, Arc::downgrade(region))));
+        Ok(())
+    }
+
+    fn wal_place(&self, wal: Wal) -> LogPlace {
+        wal_place(self.env(), &self.host.storage, wal)
+    }
+}
+
+const WAL_FOLDER: &str = "wal";
+
+fn wal_place(env: &Env, storage: &Arc<dyn Storage>, wal: Wal) -> LogPlace {
+    LogPlace { env: env.clone(), storage: storage.clone(), folder: numbered(WAL_FOLDER, wal.boot), id: wal.id }
+}
+
+/// Of version 4.
+fn random_uuid(env: &Env) -> String {
+    let (high, low) = (env.random() & !0xf000 | 0x4000, env.random() >> 2 | 1 << 63);
+    let (high, low) = (format!("{high:016x}"), format!("{low:016x}"));
+    [&high[..8], &high[8..12], &high[12..], &low[..4], &low[4..]].join("-")
+}

@@ -1,0 +1,59 @@
+//! Brings the regions back to where the last acknowledged write left them.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::Node;
+use crate::{
+    catalog::Wal,
+    error::{Error, Result},
+    log::{LogReader, Position},
+    region::{NonceFile, Record, Region},
+};
+
+impl Node {
+    pub(super) async fn recover(self: &Arc<Self>) -> Result<()> {
+        let (enabled, wals): (Vec<_>, Vec<_>) = {
+            let state = self.catalog.state();
+            let enabled = state.tables.iter().filter(|(_, table)| table.is_enabled).map(|(name, _)| name.clone());
+            (enabled.collect(), state.wals.range(..self.wal.boot).map(|(_, wal)| *wal).collect())
+        };
+        enabled.iter().for_each(|table| self.open_regions(table));
+        self.load_nonces().await?;
+        let regions = self.regions().into_iter().map(|region| (region.info.id, region)).collect();
+        for wal in wals {
+            self.replay(wal, &regions).await?;
+        }
+        Ok(())
+    }
+
+    async fn load_nonces(&self) -> Result<()> {
+        let mut files: Vec<_> =
+            self.catalog.state().regions().flat_map(|region| region.flushed.nonce_files.iter().cloned()).collect();
+        files.sort_by_key(|file| file.time);
+        let (needed, host) =
+            (NonceFile::needed(&files, self.env().now(), self.host.memory.nonce_bytes()).to_vec(), self.host.clone());
+        self.env().blocking(move || needed.iter().try_for_each(|file| file.load(&*host.storage, &host.nonces))).await
+    }
+
+    /// A record of a region that is not open is of one that was flushed and disabled, or dropped.
+    async fn replay(&self, wal: Wal, regions: &HashMap<u64, Arc<Region>>) -> Result<()> {
+        let place = self.wal_place(wal);
+        let mut reader = LogReader::open(place.clone(), Position(wal.floor)).await?;
+        while let Some(frame) = reader.next_or_fence().await?.filter(|frame| !frame.is_marker()) {
+            for record in frame.records() {
+                let record =
+                    Record::decode(record).ok_or_else(|| Error::corrupt(&place.folder, "a record is malformed"))?;
+                if let Some(region) = regions.get(&record.region) {
+                    region.replay(&record).await?;
+                }
+            }
+            // This start may have been given less memory than the last.
+            if self.host.memstores.get() >= self.host.memory.memstore_bytes() {
+                self.flush_regions(&self.regions()).await?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,248 @@
+//! A family's unflushed cells: a skip list of rows, each holding a skip list of its cells.
+//!
+//! The second level makes a put of ten cells cost one search among all rows and not ten, and lets a cursor leave a
+//! row without looking at the rest of it. There is one writer at a time, and readers take no lock.
+
+mod arena;
+mod skip_list;
+
+use std::{
+    ops::Bound,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+};
+
+use parking_lot::Mutex;
+
+use self::{
+    arena::Arena,
+    skip_list::{Node, SkipList},
+};
+use super::Gauge;
+use crate::{
+    cell::{Cell, ColumnKey, Cursor, Direction, Kind, RowOrder, SequenceId},
+    error::Result,
+};
+
+/// A row node's bytes are the row.
+type Rows = SkipList<Cells, 13>;
+/// A cell node's bytes are its `key_value`, then its tags.
+type Cells = SkipList<CellHeader, 8>;
+
+struct CellHeader {
+    sequence: SequenceId,
+    key_value_len: usize,
+}
+
+#[inline]
+fn cell_of(node: Node<'_, CellHeader>) -> Cell<'_> {
+    let (key_value, tags) = node.bytes().split_at(node.value().key_value_len);
+    Cell::new(key_value, tags, node.value().sequence)
+}
+
+pub struct Memstore {
+    rows: Rows,
+    order: RowOrder,
+    has_family_markers: AtomicBool,
+    writer: Mutex<Writer>,
+}
+
+struct Writer {
+    /// Holds every node of `rows`, and of each row's cells.
+    arena: Arena,
+    has_tags: bool,
+}
+
+impl Memstore {
+    /// Allocates nothing until the first insert. What it allocates counts on `gauge` until it is dropped.
+    pub fn new(order: RowOrder, gauge: Arc<Gauge>) -> Self {
+        Self {
+            rows: Rows::default(),
+            order,
+            has_family_markers: false.into(),
+            writer: Mutex::new(Writer { arena: Arena::new(gauge), has_tags: false }),
+        }
+    }
+
+    /// Adds cells of one row, and returns the bytes that they took. Of cells with equal keys and sequence ids, the
+    /// last one given wins, provided that all of a write's runs are inserted last run first.
+    pub fn insert(&self, cells: &[Cell<'_>], sequence: SequenceId) -> usize {
+        let Some(row) = cells.first().map(|cell| cell.row()) else { return 0 };
+        let writer = &mut *self.writer.lock();
+        let used_before = writer.arena.used_bytes();
+        let compare_row = |node: Node<'_, Cells>| self.order.compare(node.bytes(), row);
+        // SAFETY: the lock makes this the only writer, and the arena lives as long as the lists, since both are ours.
+        let row = unsafe { self.rows.find_or_insert(&mut writer.arena, compare_row, Cells::default, [row, &[]]) };
+        // Clients mostly send columns in order, so going backwards puts each at the front, where searches start.
+        for cell in cells.iter().rev() {
+            let key = cell.column_key();
+            if matches!(cell.kind(), Kind::DeleteFamily | Kind::DeleteFamilyVersion) {
+                self.has_family_markers.store(true, Ordering::Release);
+            }
+            let compare = |node: Node<'_, CellHeader>| {
+                cell_of(node).column_key().cmp(&key).then_with(|| sequence.cmp(&node.value().sequence))
+            };
+            let header = || CellHeader { sequence, key_value_len: cell.key_value().len() };
+            // SAFETY: as above.
+            unsafe { row.value().find_or_insert(&mut writer.arena, compare, header, [cell.key_value(), cell.tags()]) };
+            writer.has_tags |= !cell.tags().is_empty();
+        }
+        writer.arena.used_bytes() - used_before
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.rows.first().is_none()
+    }
+
+    pub fn has_tags(&self) -> bool {
+        self.writer.lock().has_tags
+    }
+}
+
+pub struct MemstoreCursor {
+    memstore: Arc<Memstore>,
+    /// These point into `memstore`, and are lent out for no longer than the cursor is borrowed.
+    row: Option<Node<'static, Cells>>,
+    cell: Option<Node<'static, CellHeader>>,
+}
+
+impl MemstoreCursor {
+    pub fn new(memstore: Arc<Memstore>) -> Self {
+        Self { memstore, row: None, cell: None }
+    }
+
+    pub fn may_meet_family_markers(&self) -> bool {
+        self.memstore.has_family_markers.load(Ordering::Acquire)
+    }
+
+    #[inline]
+    fn enter(&mut self, row: Option<Node<'static, Cells>>) {
+        self.row = row;
+        self.cell = row.and_then(|row| row.value().first());
+    }
+}
+
+impl Cursor for MemstoreCursor {
+    #[inline]
+    fn row(&self) -> Option<&[u8]> {
+        self.row.map(Node::bytes)
+    }
+
+    #[inline]
+    fn cell(&self) -> Option<Cell<'_>> {
+        self.cell.map(cell_of)
+    }
+
+    #[inline]
+    fn advance(&mut self) -> Result<()> {
+        self.cell = self.cell.and_then(Node::next);
+        Ok(())
+    }
+
+    fn seek_in_row(&mut self, key: ColumnKey<'_>) -> Result<()> {
+        let is_before = |node: Node<'_, CellHeader>| cell_of(node).column_key() < key;
+        // The cell wanted is most often the very next.
+        if self.cell.is_some_and(is_before) {
+            self.cell = self.cell.and_then(Node::next);
+        }
+        if let Some(row) = self.row.filter(|_| self.cell.is_some_and(is_before)) {
+            self.cell = row.value().partition(is_before).1;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn step_row(&mut self, direction: Direction) -> Result<()> {
+        match (self.row, direction) {
+            (Some(row), Direction::Reverse) => return self.seek_row(Bound::Excluded(row.bytes()), direction),
+            (row, _) => self.enter(row.and_then(Node::next)),
+        }
+        Ok(())
+    }
+
+    fn seek_row(&mut self, start: Bound<&[u8]>, direction: Direction) -> Result<()> {
+        // SAFETY: the cursor keeps the memstore alive, and never lends a node beyond a borrow of itself.
+        let memstore: &'static Memstore = unsafe { &*Arc::as_ptr(&self.memstore) };
+        let forward = direction == Direction::Forward;
+        let (before, after) = memstore.rows.partition(|node| match start {
+            Bound::Unbounded => !forward,
+            Bound::Included(row) | Bound::Excluded(row) => {
+                let order = memstore.order.compare(node.bytes(), row);
+                order.is_lt() || (order.is_eq() && matches!(start, Bound::Excluded(_)) == forward)
+            }
+        });
+        self.enter(if forward { after } else { before });
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{cmp::Reverse, collections::BTreeMap};
+
+    use super::*;
+    use crate::cell::{CellBlock, CellParts};
+
+    fn insert(memstore: &Memstore, row: u16, cells: &[(u8, i64, u8)], sequence: u64) {
+        let mut block = CellBlock::default();
+        for &(qualifier, timestamp, value) in cells {
+            block.push_parts(CellParts::put(&row.to_be_bytes(), b"f", &[qualifier], timestamp, &[value]));
+        }
+        memstore.insert(&block.cells().collect::<Vec<_>>(), SequenceId(sequence));
+    }
+
+    #[test]
+    fn it_agrees_with_a_sorted_map_in_both_directions() {
+        let gauge = Arc::new(Gauge::default());
+        let memstore = Arc::new(Memstore::new(RowOrder::Bytes, gauge.clone()));
+        let (mut random, mut model) = (fastrand::Rng::with_seed(1), BTreeMap::new());
+        for sequence in 1..2000 {
+            let row = random.u16(..300);
+            let cells: Vec<_> = (0..4).map(|_| (random.u8(..5), random.i64(0..2), random.u8(..))).collect();
+            insert(&memstore, row, &cells, sequence);
+            for (qualifier, timestamp, value) in cells {
+                model.insert((row, qualifier, Reverse(timestamp), Reverse(sequence)), value);
+            }
+        }
+        for direction in [Direction::Forward, Direction::Reverse] {
+            let mut cursor = MemstoreCursor::new(memstore.clone());
+            cursor.seek_row(Bound::Unbounded, direction).unwrap();
+            let mut found = Vec::new();
+            while let Some(row) = cursor.row().map(|row| u16::from_be_bytes([row[0], row[1]])) {
+                while let Some(cell) = cursor.cell() {
+                    let key = (row, cell.qualifier()[0], Reverse(cell.timestamp()), Reverse(cell.sequence().0));
+                    found.push((key, cell.value()[0]));
+                    cursor.advance().unwrap();
+                }
+                cursor.step_row(direction).unwrap();
+            }
+            let mut expected: Vec<_> = model.clone().into_iter().collect();
+            if direction == Direction::Reverse {
+                expected.sort_by_key(|((row, ..), _)| Reverse(*row));
+            }
+            assert_eq!(found, expected);
+        }
+        assert!(gauge.get() > 0);
+        drop(memstore);
+        assert_eq!(gauge.get(), 0);
+    }
+
+    #[test]
+    fn a_reader_finds_every_earlier_row_while_the_writer_goes_on() {
+        let memstore = Arc::new(Memstore::new(RowOrder::Bytes, Arc::default()));
+        (0..100).for_each(|row| insert(&memstore, row * 200, &[(0, 0, 0)], 1));
+        std::thread::scope(|scope| {
+            let writer = scope.spawn(|| (0..20_000).for_each(|row| insert(&memstore, row, &[(1, 0, 0)], 2)));
+            let mut cursor = MemstoreCursor::new(memstore.clone());
+            while !writer.is_finished() {
+                for row in (0..100u16).map(|row| (row * 200).to_be_bytes()) {
+                    cursor.seek_row(Bound::Included(&row), Direction::Forward).unwrap();
+                    assert_eq!(cursor.cell().map(|cell| (cell.row(), cell.qualifier())), Some((&row[..], &[0][..])));
+                }
+            }
+        });
+    }
+}

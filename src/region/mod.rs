@@ -1,0 +1,169 @@
+//! A region: a range of a table's rows, in memstores and HFiles.
+//!
+//! Reads take no lock. They load a [`View`], and ignore cells past their read point. Writes pass one at a time through
+//! `writer`, which gives each its sequence id and its place in the WAL, so both run in the same order. The read point
+//! follows durability.
+
+mod flush;
+mod host;
+mod memstore;
+mod nonces;
+mod read;
+mod record;
+#[cfg(test)]
+mod tests;
+mod view;
+mod write;
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, AtomicU64, Ordering},
+};
+
+use arc_swap::ArcSwap;
+pub use flush::{Flushed, Unflushed};
+pub use host::{DATA_FOLDER, Gauge, Host, Memory};
+pub use nonces::{Nonce, NonceFile, Nonces};
+pub use read::{ActiveScanner, Cuts, FamilyQuery, Metrics, Output, Pace, Piece, Query, Scanner, Snapshot};
+pub use record::Record;
+use smallvec::smallvec;
+use tokio::sync::Mutex;
+pub use view::Reference;
+pub use write::{Applied, Condition, Expectation, Mutation, MutationKind, Pending, Write};
+
+use self::{
+    flush::{Flusher, Generations},
+    memstore::Memstore,
+    read::ReadPoints,
+    view::{Store, StoreFile, View},
+    write::Writer,
+};
+use crate::{
+    cell::{Cells, Escaped, RowOrder, SequenceId},
+    error::{Error, Result},
+    schema::{RegionInfo, TableDefaults, TableDescriptor},
+};
+
+pub struct Region {
+    pub info: RegionInfo,
+    pub table: Arc<TableDescriptor>,
+    pub requests: Requests,
+    host: Arc<Host>,
+    limits: TableDefaults,
+    /// Replaced only while `writer` is held.
+    view: ArcSwap<View>,
+    /// Every write up to here is wholly applied, and as durable as it asked to be. Never moves back.
+    read_point: AtomicU64,
+    read_points: ReadPoints,
+    /// Changed only while `writer` is held.
+    is_open: AtomicBool,
+    writer: Arc<Mutex<Writer>>,
+    /// Held for the whole of a flush, and taken before `writer`.
+    flusher: Mutex<Flusher>,
+    /// What is in memory only. Held briefly, and taken last.
+    unflushed: parking_lot::Mutex<Generations>,
+}
+
+/// Rows read and written since the region was opened.
+#[derive(Default)]
+pub struct Requests {
+    reads: AtomicU64,
+    writes: AtomicU64,
+}
+
+impl Requests {
+    fn count_reads(&self, rows: u64) {
+        self.reads.fetch_add(rows, Ordering::Relaxed);
+    }
+
+    pub fn reads(&self) -> u64 {
+        self.reads.load(Ordering::Relaxed)
+    }
+
+    pub fn writes(&self) -> u64 {
+        self.writes.load(Ordering::Relaxed)
+    }
+}
+
+impl Region {
+    /// Opens the region as its flushes left it. Reads nothing.
+    pub fn open(host: Arc<Host>, table: Arc<TableDescriptor>, info: RegionInfo, flushed: &Flushed) -> Arc<Self> {
+        let store = |family: &[u8]| {
+            let references = flushed.files.iter().rev().filter(|file| file.family == family);
+            Store {
+                memstores: smallvec![Arc::new(Memstore::new(row_order(&info), host.memstores.clone()))],
+                files: references.map(|reference| StoreFile::open(&host, reference.clone())).collect(),
+            }
+        };
+        let view = View { stores: table.families.iter().map(|family| store(&family.name)).collect() };
+        Arc::new(Self {
+            requests: Requests::default(),
+            limits: table.limits(host.defaults),
+            view: ArcSwap::from_pointee(view),
+            read_point: AtomicU64::new(flushed.sequence),
+            read_points: ReadPoints::default(),
+            is_open: AtomicBool::new(true),
+            writer: Arc::new(Mutex::new(Writer::new(SequenceId(flushed.sequence), flushed.clock))),
+            flusher: Mutex::new(Flusher::new(flushed)),
+            unflushed: Default::default(),
+            info,
+            table,
+            host,
+        })
+    }
+
+    /// A region of the given cells that is stored nowhere. Its table must be read-only.
+    pub fn in_memory(host: Arc<Host>, table: Arc<TableDescriptor>, info: RegionInfo, cells: Cells<'_>) -> Arc<Self> {
+        let region = Self::open(host, table, info, &Flushed::default());
+        region.insert(cells, SequenceId(0));
+        region
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.is_open.load(Ordering::Acquire)
+    }
+
+    /// A closed region refuses writes and ends scans. What was written before is still to be flushed.
+    pub async fn set_open(&self, is_open: bool) {
+        let _writer = self.writer.lock().await;
+        self.is_open.store(is_open, Ordering::Release);
+    }
+
+    pub fn family_index(&self, name: &[u8]) -> Result<usize> {
+        self.table
+            .family_index(name)
+            .ok_or_else(|| Error::NoSuchFamily { family: Escaped(name).to_string(), region: self.info.to_string() })
+    }
+
+    pub fn check_row(&self, row: &[u8]) -> Result<()> {
+        if self.info.contains(row) { Ok(()) } else { Err(Error::WrongRegion(self.out_of_range(row))) }
+    }
+
+    /// How many files it has, and their total size.
+    pub fn file_totals(&self) -> (usize, u64) {
+        let view = self.view.load();
+        let files = view.stores.iter().flat_map(|store| &store.files);
+        files.fold((0, 0), |(count, bytes), file| (count + 1, bytes + file.reference.size_bytes))
+    }
+
+    fn out_of_range(&self, row: &[u8]) -> String {
+        let (start, end, row) = (Escaped(&self.info.start_key), Escaped(&self.info.end_key), Escaped(row));
+        format!("Requested row out of range for {}, startKey='{start}', endKey='{end}', row='{row}'", self.info)
+    }
+
+    fn read_point(&self) -> SequenceId {
+        SequenceId(self.read_point.load(Ordering::Acquire))
+    }
+
+    fn order(&self) -> RowOrder {
+        row_order(&self.info)
+    }
+
+    fn max_row_bytes(&self) -> usize {
+        (self.limits.max_row_bytes as usize).min(self.host.memory.max_row_bytes())
+    }
+}
+
+fn row_order(info: &RegionInfo) -> RowOrder {
+    if info.table.is_meta() { RowOrder::Meta } else { RowOrder::Bytes }
+}

@@ -1,0 +1,97 @@
+//! How long a read may go on, and whether it may wait for storage.
+
+use std::time::Duration;
+
+use crate::{
+    cell::Io,
+    env::Env,
+    error::{Error, Result},
+};
+
+/// A step is a cell or a row looked at, or this many bytes copied.
+const BYTES_PER_STEP: usize = 256;
+/// About a tenth of a millisecond: as long as one call may hold up the others on its connection.
+const INLINE_STEPS: usize = 8192;
+const STEPS_BETWEEN_CLOCK_READS: usize = 256;
+
+pub struct Pace {
+    steps_left: usize,
+    kind: Kind,
+    is_overdue: bool,
+    scanned_bytes: u64,
+}
+
+enum Kind {
+    Inline,
+    Patient,
+    Until(Env, Duration),
+}
+
+impl Pace {
+    /// For a connection's own task. The read fails with [`Error::WouldBlock`] on a cache miss, or if it is long.
+    pub fn inline() -> Self {
+        Self { steps_left: INLINE_STEPS, kind: Kind::Inline, is_overdue: false, scanned_bytes: 0 }
+    }
+
+    pub fn patient() -> Self {
+        Self { steps_left: usize::MAX, kind: Kind::Patient, is_overdue: false, scanned_bytes: 0 }
+    }
+
+    /// Patient, but returns what it has once `env`'s uptime passes `deadline`. It always gets a little further.
+    pub fn until(env: Env, deadline: Duration) -> Self {
+        Self {
+            steps_left: STEPS_BETWEEN_CLOCK_READS,
+            kind: Kind::Until(env, deadline),
+            is_overdue: false,
+            scanned_bytes: 0,
+        }
+    }
+
+    pub fn is_inline(&self) -> bool {
+        matches!(self.kind, Kind::Inline)
+    }
+
+    #[inline]
+    pub fn is_overdue(&self) -> bool {
+        self.is_overdue
+    }
+
+    pub(super) fn io(&self, cache_blocks: bool) -> Io {
+        match self.kind {
+            Kind::Inline => Io::CacheOnly,
+            _ if cache_blocks => Io::Read,
+            _ => Io::ReadUncached,
+        }
+    }
+
+    /// The size of the cells looked at since the last call.
+    pub fn take_scanned_bytes(&mut self) -> u64 {
+        std::mem::take(&mut self.scanned_bytes)
+    }
+
+    #[inline]
+    pub(super) fn spend_on_cell(&mut self, bytes: usize) -> Result<()> {
+        self.scanned_bytes += bytes as u64;
+        self.spend(1 + bytes / BYTES_PER_STEP)
+    }
+
+    #[inline]
+    pub fn spend(&mut self, steps: usize) -> Result<()> {
+        match self.steps_left.checked_sub(steps) {
+            Some(left) => self.steps_left = left,
+            None => self.run_out()?,
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn run_out(&mut self) -> Result<()> {
+        match &self.kind {
+            Kind::Inline => return Err(Error::WouldBlock),
+            Kind::Patient => {}
+            Kind::Until(env, deadline) => self.is_overdue = env.uptime() >= *deadline,
+        }
+        self.steps_left = STEPS_BETWEEN_CLOCK_READS;
+        Ok(())
+    }
+}

@@ -1,0 +1,69 @@
+//! `ExecService`, and the one coprocessor endpoint that is built in: `MultiRowMutationService`.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use hbase_protos as pb;
+use prost::Message;
+
+use super::{
+    RegionServer,
+    mutation::{decode_atomic, decode_condition},
+};
+use crate::{
+    cell::Escaped,
+    error::{Error, Result},
+    filter::Comparator,
+    region::{Expectation, Nonce, Region},
+    rpc::{Call, Reply},
+};
+
+const RESPONSE_CLASS: &str = "org.apache.hadoop.hbase.protobuf.generated.MultiRowMutationProtos$MutateRowsResponse";
+
+impl RegionServer {
+    pub(super) async fn exec_service(&self, call: &Call) -> Result<Reply> {
+        let request: pb::CoprocessorServiceRequest = call.decode()?;
+        let region = self.node.region(&request.region.value)?;
+        let value = self.call_endpoint(&region, &request.call).await?;
+        Ok(Reply::new(&pb::CoprocessorServiceResponse { region: region.info.to_specifier(), value }))
+    }
+
+    pub(super) async fn call_endpoint(
+        &self,
+        region: &Arc<Region>,
+        call: &pb::CoprocessorServiceCall,
+    ) -> Result<pb::NameBytesPair> {
+        let (service, method) = (&*call.service_name, &*call.method_name);
+        if (service.trim_start_matches("hbase.pb."), method) != ("MultiRowMutationService", "MutateRows") {
+            let (service, method) = (Escaped(service.as_bytes()), Escaped(method.as_bytes()));
+            return Err(Error::UnknownProtocol(format!(
+                "No registered coprocessor service found for {service}.{method} in region {}",
+                region.info
+            )));
+        }
+        let request = pb::MutateRowsRequest::decode(call.request.clone())
+            .map_err(|cause| Error::Invalid(format!("Malformed MutateRows request: {cause}")))?;
+        let response = pb::MutateRowsResponse { processed: Some(self.mutate_rows(region, &request).await?) };
+        Ok(pb::NameBytesPair { name: RESPONSE_CLASS.into(), value: Some(response.encode_to_vec().into()) })
+    }
+
+    async fn mutate_rows(&self, region: &Arc<Region>, request: &pb::MutateRowsRequest) -> Result<bool> {
+        // If the first row is elsewhere the client's map is stale. If another is, no region can take them all.
+        for (place, mutation) in request.mutation_request.iter().enumerate() {
+            let checked = region.check_row(mutation.row());
+            checked.map_err(|error| if place == 0 { error } else { Error::Invalid(error.to_string()) })?;
+        }
+        let mut write = decode_atomic(request.mutation_request.iter(), &mut self.cell_source(Bytes::new()), 0, region)?;
+        let has_deltas = write.mutations.iter().any(|mutation| mutation.is_delta());
+        write.nonce = Nonce::new(request.nonce_group(), request.nonce()).filter(|_| has_deltas);
+        // Unlike check-and-mutate, this uses the comparator, and ignores the operator if the value is empty.
+        let expect = |op, given: Comparator| match given.value() {
+            [] => Expectation::AbsentOrEmpty,
+            _ => Expectation::Comparator(op, given),
+        };
+        for condition in &request.condition {
+            write.conditions.push(decode_condition(condition, region, self.node.env(), expect)?);
+        }
+        Ok(region.write(write).await?.passed)
+    }
+}

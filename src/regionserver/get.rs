@@ -1,0 +1,54 @@
+//! `Get`.
+
+use hbase_protos as pb;
+
+use super::{
+    RegionServer,
+    query::decode_get,
+    results::{in_block, new_output, query_metrics, reply},
+};
+use crate::{
+    env::Env,
+    error::{Error, Result},
+    region::{Output, Pace, Region},
+    rpc::{Call, Reply},
+};
+
+/// Room for a usual row, so that the block is not copied as it grows.
+const FIRST_CAPACITY_BYTES: usize = 2048;
+
+impl RegionServer {
+    pub(super) async fn get(&self, call: &Call) -> Result<Reply> {
+        let request: Box<pb::GetRequest> = call.decode()?;
+        let (region, env) = (self.node.region(&request.region.value)?, self.node.env());
+        let mut out = new_output(&call.peer, FIRST_CAPACITY_BYTES);
+        let (result, out) = match read_get(&request.get, &region, env, &mut out, &mut Pace::inline()) {
+            Err(Error::WouldBlock) => {
+                let pool_env = env.clone();
+                let read = move || (read_get(&request.get, &region, &pool_env, &mut out, &mut Pace::patient()), out);
+                Box::pin(env.read(read)).await
+            }
+            result => (result, out),
+        };
+        // Older clients do not look for a cell block here.
+        let uses_block = call.peer.codec.is_some() && call.peer.version >= Some((1, 3));
+        let response = pb::GetResponse { result: Some(result?) };
+        Ok(reply(response, out, uses_block, |response| response.result.iter_mut().collect()))
+    }
+}
+
+/// Adds the row's cells to `out`, which an error leaves as it was.
+pub fn read_get(get: &pb::Get, region: &Region, env: &Env, out: &mut Output, pace: &mut Pace) -> Result<pb::Result> {
+    let query = decode_get(get, region, env)?;
+    if pace.is_inline() && query.may_be_slow() {
+        return Err(Error::WouldBlock);
+    }
+    let start = out.mark();
+    let count = region.get(query, out, pace)?;
+    let metrics = Some(query_metrics(pace.take_scanned_bytes())).filter(|_| get.query_metrics_enabled());
+    if get.existence_only() {
+        out.rewind(start);
+        return Ok(pb::Result { exists: Some(count > 0), metrics, ..in_block(0) });
+    }
+    Ok(pb::Result { metrics, ..in_block(count) })
+}

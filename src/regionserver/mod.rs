@@ -1,0 +1,69 @@
+//! The services of a region server. A handler decodes a request, calls the region, and encodes what it answers.
+//!
+//! A read is first tried on the connection's own task, from the cache alone. If that would wait or take long, it starts
+//! again on another thread, with a fresh filter.
+
+mod admin;
+mod endpoint;
+mod get;
+mod multi;
+mod multi_plan;
+mod mutate;
+mod mutation;
+mod query;
+mod results;
+mod scan;
+mod scanners;
+
+use std::{sync::Arc, time::Duration};
+
+pub use admin::region_load;
+
+use bytes::Bytes;
+
+use self::{mutation::CellSource, scanners::Scanners};
+use crate::{
+    error::Result,
+    node::Node,
+    rpc::{Call, Reply},
+};
+
+#[derive(Clone, Copy, Debug)]
+pub struct RegionServerOptions {
+    pub scanner_lease: Duration,
+    /// The most that one reply to a scan or a batch holds, in bytes of Java heap, give or take a row.
+    pub max_result_bytes: usize,
+    pub max_request_bytes: usize,
+    pub info_port: u16,
+}
+
+pub struct RegionServer {
+    node: Arc<Node>,
+    options: RegionServerOptions,
+    scanners: Arc<Scanners>,
+}
+
+impl RegionServer {
+    pub fn start(node: Arc<Node>, mut options: RegionServerOptions) -> Self {
+        let memory = node.host.memory;
+        options.max_result_bytes = options.max_result_bytes.min(memory.max_reply_bytes());
+        let scanners = Scanners::start(node.env(), node.host.boot, options.scanner_lease, memory.scanner_bytes());
+        Self { node, options, scanners }
+    }
+
+    /// `ClientService`. The rarer calls are boxed, which keeps this future small.
+    pub async fn serve_client(&self, call: Call) -> Result<Reply> {
+        match &*call.method {
+            "Get" => self.get(&call).await,
+            "Mutate" => Box::pin(self.mutate(&call)).await,
+            "Scan" => Box::pin(self.scan(&call)).await,
+            "Multi" => Box::pin(self.multi(call)).await,
+            "ExecService" => Box::pin(self.exec_service(&call)).await,
+            _ => Err(call.unimplemented()),
+        }
+    }
+
+    fn cell_source(&self, block: Bytes) -> CellSource {
+        CellSource::new(block, self.options.max_request_bytes)
+    }
+}

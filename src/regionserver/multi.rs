@@ -1,0 +1,193 @@
+//! `Multi`: runs a plan's steps in order. Its writes, in whatever regions, share one wait for the WAL.
+
+use std::sync::Arc;
+
+use hbase_protos as pb;
+
+use super::{
+    RegionServer,
+    get::read_get,
+    multi_plan::{Actions, Index, Step, plan},
+    results::{inline, new_output, push_result, reply},
+};
+use crate::{
+    env::Env,
+    error::{Error, Result},
+    region::{Applied, Output, Pace, Pending, Region, Write},
+    rpc::{Call, Exception, Reply},
+};
+
+/// A larger request is decoded on a thread of its own.
+const MAX_INLINE_BYTES: usize = 64 << 10;
+
+struct Run<'a> {
+    server: &'a RegionServer,
+    answers: Answers,
+    /// For the call as a whole.
+    inline_pace: Pace,
+    unsettled: Vec<(Arc<Region>, Pending)>,
+}
+
+#[derive(Default)]
+struct Answers {
+    out: Output,
+    max_bytes: usize,
+    /// Those of the current region.
+    entries: Vec<pb::ResultOrException>,
+}
+
+impl RegionServer {
+    pub(super) async fn multi(&self, call: Call) -> Result<Reply> {
+        let (peer, is_large) = (call.peer.clone(), call.parameter.len() + call.cells.len() > MAX_INLINE_BYTES);
+        let (node, cells) = (self.node.clone(), self.cell_source(call.cells.clone()));
+        let decode = move || call.decode().map(|request| plan(request, cells, &node));
+        let plan = if is_large { self.node.env().blocking(decode).await } else { decode() }?;
+
+        let answers =
+            Answers { out: new_output(&peer, 0), max_bytes: self.options.max_result_bytes, entries: Vec::new() };
+        let mut run = Run { server: self, answers, inline_pace: Pace::inline(), unsettled: Vec::new() };
+        let mut response = pb::MultiResponse::default();
+        if plan.has_condition && plan.regions.is_empty() {
+            response.processed = Some(true);
+        }
+        for planned in plan.regions {
+            let processed = match planned {
+                Ok((region, Actions::Atomic(write))) => {
+                    let is_checked = !write.conditions.is_empty();
+                    let passed = run.atomic(&region, write).await;
+                    if plan.has_condition || !is_checked {
+                        response.processed = passed.clone().ok().or(response.processed);
+                    }
+                    passed.map(Some)
+                }
+                // Setting `processed` here would make clients take failed actions for successes.
+                Ok((region, Actions::List(steps))) => Ok(run.list(&region, steps).await.map(|()| None)?),
+                Err(error) => Err(error),
+            };
+            response.region_action_result.push(pb::RegionActionResult {
+                result_or_exception: std::mem::take(&mut run.answers.entries),
+                exception: processed.as_ref().err().map(|error| Exception::from(error).to_pair()),
+                processed: processed.unwrap_or(None),
+            });
+        }
+        run.settle().await?;
+        Ok(reply(response, run.answers.out, peer.codec.is_some(), |response| {
+            let entries = response.region_action_result.iter_mut().flat_map(|region| &mut region.result_or_exception);
+            entries.filter_map(|entry| entry.result.as_mut()).collect()
+        }))
+    }
+}
+
+impl Run<'_> {
+    /// Says whether its condition held. The actions carry no index, and the first answer holds all their results.
+    async fn atomic(&mut self, region: &Arc<Region>, write: Write) -> Result<bool> {
+        let count = write.mutations.len() as Index;
+        let Applied { passed, results, .. } = self.apply(region, write).await?;
+        let mut results = Some(results);
+        (0..count).for_each(|index| self.answers.add(index, Ok(results.take().map(inline).unwrap_or_default())));
+        Ok(passed)
+    }
+
+    /// Fails only if the WAL does.
+    async fn list(&mut self, region: &Arc<Region>, steps: Vec<Step>) -> Result<()> {
+        for step in steps {
+            match step {
+                Step::Gets(gets) => {
+                    self.settle().await?;
+                    self.gets(region, gets).await;
+                }
+                Step::Write(indexes, write) => {
+                    let is_delta = write.mutations[0].is_delta();
+                    let applied = match self.answers.check_room() {
+                        Ok(()) => self.apply(region, write).await,
+                        Err(error) => Err(error),
+                    };
+                    for index in indexes {
+                        let result = applied.as_ref().map(|applied| match is_delta {
+                            true => push_result(&applied.results, &mut self.answers.out),
+                            false => pb::Result::default(),
+                        });
+                        self.answers.add(index, result);
+                    }
+                }
+                Step::Service(index, call) => match self.server.call_endpoint(region, &call).await {
+                    Ok(value) => self.answers.entries.push(pb::ResultOrException {
+                        index: Some(index),
+                        service_result: Some(pb::CoprocessorServiceResult { value: Some(value) }),
+                        ..Default::default()
+                    }),
+                    Err(error) => self.answers.add(index, Err(&error)),
+                },
+                Step::Failed(indexes, error) => {
+                    indexes.into_iter().for_each(|index| self.answers.add(index, Err(&error)))
+                }
+            }
+        }
+        Ok(())
+    }
+
+    async fn gets(&mut self, region: &Arc<Region>, gets: Vec<(Index, pb::Get)>) {
+        let env = self.server.node.env();
+        let done = self.answers.read(&gets, region, env, &mut self.inline_pace);
+        if done < gets.len() {
+            let (mut answers, region, pool_env) = (std::mem::take(&mut self.answers), region.clone(), env.clone());
+            let read_rest = move || {
+                answers.read(&gets[done..], &region, &pool_env, &mut Pace::patient());
+                answers
+            };
+            self.answers = env.read(read_rest).await;
+        }
+    }
+
+    async fn apply(&mut self, region: &Arc<Region>, write: Write) -> Result<Applied> {
+        // A long list of small writes never has to wait, and would keep the connection's task to itself.
+        tokio::task::coop::consume_budget().await;
+        let applied = region.apply(write).await?;
+        self.unsettled.pop_if(|(last, _)| Arc::ptr_eq(last, region));
+        self.unsettled.push((region.clone(), applied.pending));
+        Ok(applied)
+    }
+
+    async fn settle(&mut self) -> Result<()> {
+        for (region, pending) in std::mem::take(&mut self.unsettled) {
+            region.settle(pending).await?;
+        }
+        Ok(())
+    }
+}
+
+impl Answers {
+    fn add(&mut self, index: Index, outcome: Result<pb::Result, &Error>) {
+        let exception = outcome.as_ref().err().map(|error| Exception::from(*error).to_pair());
+        let metrics = outcome.as_ref().ok().and_then(|result| result.metrics);
+        self.entries.push(pb::ResultOrException {
+            index: Some(index),
+            result: outcome.ok(),
+            exception,
+            service_result: None,
+            metrics,
+        });
+    }
+
+    /// Clients send what is refused here again at once, so the first action must never be.
+    fn check_room(&self) -> Result<()> {
+        match self.out.heap_bytes() {
+            bytes if bytes > self.max_bytes => Err(Error::MultiResultTooLarge(bytes)),
+            _ => Ok(()),
+        }
+    }
+
+    /// Answers gets until one would block, and says how many that was.
+    fn read(&mut self, gets: &[(Index, pb::Get)], region: &Region, env: &Env, pace: &mut Pace) -> usize {
+        self.entries.reserve(gets.len());
+        for (done, (index, get)) in gets.iter().enumerate() {
+            let allowed = self.check_room().and_then(|()| pace.spend(16));
+            match allowed.and_then(|()| read_get(get, region, env, &mut self.out, pace)) {
+                Err(Error::WouldBlock) => return done,
+                Err(error) => self.add(*index, Err(&error)),
+                Ok(result) => self.add(*index, Ok(result)),
+            }
+        }
+        gets.len()
+    }
+}

@@ -1,0 +1,99 @@
+use std::fmt;
+
+use bytes::Bytes;
+use hbase_protos as pb;
+use md5::{Digest, Md5};
+
+use super::TableName;
+use crate::cell::{Escaped, compare_bytes};
+
+const META_NAME: &[u8] = b"hbase:meta,,1";
+const META_ENCODED_NAME: &[u8] = b"1588230740";
+const HASH_LEN: usize = 32;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RegionInfo {
+    pub table: TableName,
+    /// The time of its creation, raised where needed so that no two regions ever share one.
+    pub id: u64,
+    pub start_key: Bytes,
+    /// Empty for the table's last region.
+    pub end_key: Bytes,
+    name: Bytes,
+}
+
+impl RegionInfo {
+    pub fn new(table: TableName, id: u64, start_key: Bytes, end_key: Bytes) -> Self {
+        let mut name = [table.as_str().as_bytes(), &start_key, id.to_string().as_bytes()].join(&b',');
+        let hash = u128::from_be_bytes(Md5::digest(&name).into());
+        name.extend_from_slice(format!(".{hash:032x}.").as_bytes());
+        Self { table, id, start_key, end_key, name: name.into() }
+    }
+
+    pub fn meta() -> Self {
+        Self { table: TableName::meta(), id: 1, start_key: Bytes::new(), end_key: Bytes::new(), name: META_NAME.into() }
+    }
+
+    /// `<table>,<start key>,<id>.<md5 of all before the dot>.`, which is its row in `hbase:meta`.
+    pub fn name(&self) -> &Bytes {
+        &self.name
+    }
+
+    pub fn encoded_name(&self) -> &[u8] {
+        Self::encoded_part(&self.name)
+    }
+
+    /// The part of a region's name by which a server finds it. An encoded name is its own.
+    pub fn encoded_part(name: &[u8]) -> &[u8] {
+        match name.split_last_chunk::<{ HASH_LEN + 2 }>() {
+            Some((_, [b'.', hash @ .., b'.'])) => hash,
+            _ if name.starts_with(META_NAME) && !name.contains(&b'_') => META_ENCODED_NAME,
+            _ => name,
+        }
+    }
+
+    pub fn is_meta_name(name: &[u8]) -> bool {
+        Self::encoded_part(name) == META_ENCODED_NAME
+    }
+
+    pub fn contains(&self, row: &[u8]) -> bool {
+        compare_bytes(&self.start_key, row).is_le()
+            && (self.end_key.is_empty() || compare_bytes(row, &self.end_key).is_lt())
+    }
+
+    pub fn to_proto(&self) -> pb::RegionInfo {
+        pb::RegionInfo {
+            region_id: self.id,
+            table_name: self.table.to_proto(),
+            start_key: Some(self.start_key.clone()),
+            end_key: Some(self.end_key.clone()),
+            offline: Some(false),
+            split: Some(false),
+            replica_id: Some(0),
+        }
+    }
+
+    pub fn to_specifier(&self) -> pb::RegionSpecifier {
+        let r#type = pb::region_specifier::RegionSpecifierType::RegionName.into();
+        pb::RegionSpecifier { r#type, value: self.name.clone() }
+    }
+}
+
+impl fmt::Display for RegionInfo {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Escaped(&self.name).fmt(out)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_ends_with_the_hash_of_its_start() {
+        let region = RegionInfo::new(TableName::parse("t").unwrap(), 12, "a".into(), Bytes::new());
+        assert_eq!(region.to_string(), "t,a,12.a94599a6e7a69c7460d3df788c942a61.");
+        assert_eq!(region.encoded_name(), b"a94599a6e7a69c7460d3df788c942a61");
+        assert!(RegionInfo::is_meta_name(b"hbase:meta,,1") && RegionInfo::is_meta_name(b"1588230740"));
+    }
+}

@@ -1,0 +1,74 @@
+//! The object that says that a directory or bucket prefix is ours, and in which format.
+
+use bytes::Bytes;
+
+use super::Storage;
+use crate::error::{Error, Result};
+
+const NAME: &str = "GRAMPUS";
+const CONTENTS: &str = "Grampus storage, format 1\n";
+
+/// Checks that the storage is ours, or makes it so if it is empty. Storage that holds anything else is left untouched.
+pub fn claim(storage: &dyn Storage) -> Result<()> {
+    let refuse = |why: &str| Err(Error::CannotStart(format!("{} {why}", storage.location())));
+    let mut names: Vec<String> = storage.list("")?.into_iter().map(|entry| entry.name).collect();
+    if !names.iter().any(|name| name == NAME) {
+        // What a new volume, a file manager or our own interrupted first start leaves in an empty folder.
+        names.retain(|name| !(name.starts_with(NAME) || ["lost+found", ".DS_Store", ".gitkeep"].contains(&&**name)));
+        if names.iter().any(|name| name == "hbase.version" || name == "hbase.id") {
+            return refuse("is the root directory of real HBase, which Grampus cannot open; give it an empty folder");
+        }
+        if let Some(name) = names.iter().min() {
+            return refuse(&format!(
+                "holds something other than Grampus data, such as {name:?}; give it an empty folder"
+            ));
+        }
+        storage.create(NAME, Bytes::from(CONTENTS))?;
+    }
+    match storage.read(NAME)? {
+        Some(contents) if contents == CONTENTS => {}
+        contents => {
+            let found = String::from_utf8_lossy(contents.as_deref().unwrap_or_default());
+            return refuse(&format!("is in a format that this release does not know: {:.60?}", found.trim()));
+        }
+    }
+    if storage.create(NAME, Bytes::from(CONTENTS))? {
+        return refuse(
+            "ignores conditional writes (If-None-Match), without which two servers could overwrite each other",
+        );
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+    use crate::storage::Directory;
+
+    fn claim_with(file: &str, contents: &str) -> (Result<()>, usize) {
+        let folder = tempfile::tempdir().unwrap();
+        fs::write(folder.path().join(file), contents).unwrap();
+        let outcome = claim(&Directory::lock(folder.path()).unwrap());
+        (outcome, fs::read_dir(folder.path()).unwrap().count())
+    }
+
+    #[test]
+    fn other_peoples_folders_are_refused_and_left_alone() {
+        for (file, contents, cause) in [
+            ("hbase.version", "", "real HBase"),
+            ("notes.txt", "", "\"notes.txt\""),
+            (NAME, "Grampus storage, format 2\n", "format 2"),
+        ] {
+            let (outcome, entries) = claim_with(file, contents);
+            assert!(outcome.unwrap_err().to_string().contains(cause), "{file}");
+            assert_eq!(entries, 1, "{file}");
+        }
+    }
+
+    #[test]
+    fn a_new_volume_counts_as_empty() {
+        assert_eq!(claim_with("lost+found", ""), (Ok(()), 2));
+    }
+}

@@ -1,0 +1,227 @@
+//! Storage for tests, in memory: a disk that forgets unsynced writes when its power fails, or a bucket that loses
+//! requests and replies. A seed decides each fault.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use bytes::Bytes;
+use parking_lot::{Mutex, MutexGuard};
+
+use super::{Disk, Entry, ReadAt, Segment, Storage, Upload};
+use crate::error::{Error, Result};
+
+const SECTOR_BYTES: usize = 512;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Medium {
+    Disk,
+    /// A disk whose `sync` of a segment does nothing: the fault that crash tests must be able to find.
+    LyingDisk,
+    Bucket,
+}
+
+#[derive(Clone)]
+pub struct Simulated {
+    medium: Medium,
+    state: Arc<Mutex<State>>,
+}
+
+struct State {
+    /// What a reader sees.
+    cached: BTreeMap<String, Vec<u8>>,
+    /// What is sure to outlast a power cut.
+    durable: BTreeMap<String, Vec<u8>>,
+    /// The changes that may still be made before every call fails.
+    changes_left: u64,
+    random: fastrand::Rng,
+}
+
+impl Simulated {
+    pub fn new(medium: Medium, seed: u64) -> Self {
+        let random = fastrand::Rng::with_seed(seed);
+        let state = State { cached: BTreeMap::new(), durable: BTreeMap::new(), changes_left: u64::MAX, random };
+        Self { medium, state: Arc::new(Mutex::new(state)) }
+    }
+
+    pub fn fail_after(&self, changes: u64) {
+        self.state.lock().changes_left = changes;
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.state.lock().changes_left == 0
+    }
+
+    /// Keeps, of each unsynced change, any part or none.
+    pub fn cut_power(&self) {
+        let state = &mut *self.state.lock();
+        for (name, cached) in &state.cached {
+            if state.durable.get(name) == Some(cached) || state.random.u8(..4) == 0 {
+                continue;
+            }
+            let kept = state.durable.entry(name.clone()).or_default();
+            kept.resize(state.random.usize(kept.len().min(cached.len())..=cached.len()), 0);
+            for (old, new) in kept.chunks_mut(SECTOR_BYTES).zip(cached.chunks(SECTOR_BYTES)) {
+                if state.random.bool() {
+                    old.copy_from_slice(&new[..old.len()]);
+                }
+            }
+        }
+        state.durable.retain(|name, _| state.cached.contains_key(name) || state.random.bool());
+        state.cached = state.durable.clone();
+    }
+
+    pub fn names(&self) -> Vec<String> {
+        self.state.lock().cached.keys().cloned().collect()
+    }
+
+    pub fn damage(&self, name: &str, offset: usize) {
+        self.state.lock().cached.get_mut(name).unwrap()[offset] ^= 1;
+    }
+
+    fn reach(&self, name: &str, changes: u64) -> Result<MutexGuard<'_, State>> {
+        let mut state = self.state.lock();
+        if state.changes_left == 0 {
+            return Err(Error::storage("reach", name, "the storage has failed"));
+        }
+        state.changes_left -= changes;
+        Ok(state)
+    }
+
+    fn file(&self, name: &str) -> Handle {
+        Handle { storage: self.clone(), name: name.to_owned() }
+    }
+}
+
+impl State {
+    fn sync(&mut self, name: &str) {
+        if let Some(contents) = self.cached.get(name) {
+            self.durable.entry(name.to_owned()).or_default().clone_from(contents);
+        }
+    }
+}
+
+impl Storage for Simulated {
+    fn location(&self) -> String {
+        "simulated".into()
+    }
+
+    fn list(&self, folder: &str) -> Result<Vec<Entry>> {
+        let prefix = if folder.is_empty() { String::new() } else { format!("{folder}/") };
+        let mut entries = Vec::new();
+        for (name, contents) in &self.reach(folder, 0)?.cached {
+            entries.extend(name.strip_prefix(&prefix).map(|rest| match rest.split_once('/') {
+                Some((name, _)) => Entry { name: name.into(), size_bytes: None },
+                None => Entry { name: rest.into(), size_bytes: Some(contents.len() as u64) },
+            }));
+        }
+        entries.dedup();
+        Ok(entries)
+    }
+
+    fn read(&self, name: &str) -> Result<Option<Bytes>> {
+        Ok(self.reach(name, 0)?.cached.get(name).cloned().map(Bytes::from))
+    }
+
+    fn create(&self, name: &str, bytes: Bytes) -> Result<bool> {
+        let mut state = self.reach(name, 1)?;
+        let in_log = name.starts_with("wal/") || name.starts_with("catalog/");
+        let fault = if self.medium == Medium::Bucket && in_log { state.random.u8(..20) } else { u8::MAX };
+        if fault == 0 {
+            return Err(Error::storage("write", name, "the request was lost"));
+        }
+        if state.cached.contains_key(name) {
+            return Ok(false);
+        }
+        state.cached.insert(name.to_owned(), bytes.into());
+        state.sync(name);
+        match fault {
+            1 => Err(Error::storage("write", name, "the reply was lost")),
+            // The reply was lost, and the client's own retry met its first attempt.
+            2 => Ok(false),
+            _ => Ok(true),
+        }
+    }
+
+    fn delete(&self, names: &[String]) -> Result<()> {
+        for name in names {
+            let mut state = self.reach(name, 1)?;
+            state.cached.remove(name);
+            if self.medium == Medium::Bucket {
+                state.durable.remove(name);
+            }
+        }
+        Ok(())
+    }
+
+    fn open(&self, name: &str) -> Arc<dyn ReadAt> {
+        Arc::new(self.file(name))
+    }
+
+    fn upload(&self, name: &str) -> Result<Box<dyn Upload>> {
+        self.reach(name, 1)?.cached.insert(name.to_owned(), Vec::new());
+        Ok(Box::new(self.file(name)))
+    }
+
+    fn disk(&self) -> Option<&dyn Disk> {
+        (self.medium != Medium::Bucket).then_some(self)
+    }
+}
+
+impl Disk for Simulated {
+    fn create_segment(&self, name: &str) -> Result<Box<dyn Segment>> {
+        let mut state = self.reach(name, 1)?;
+        state.cached.insert(name.to_owned(), Vec::new());
+        state.sync(name);
+        Ok(Box::new(self.file(name)))
+    }
+
+    fn sync(&self, name: &str) -> Result<()> {
+        self.reach(name, 1)?.sync(name);
+        Ok(())
+    }
+}
+
+struct Handle {
+    storage: Simulated,
+    name: String,
+}
+
+impl Handle {
+    fn with<T>(&self, changes: u64, access: impl FnOnce(&mut Vec<u8>) -> Option<T>) -> Result<T> {
+        let mut state = self.storage.reach(&self.name, changes)?;
+        state.cached.get_mut(&self.name).and_then(access).ok_or_else(|| Error::storage("use", &self.name, "it is gone"))
+    }
+}
+
+impl ReadAt for Handle {
+    fn read_at(&self, offset: u64, len: usize) -> Result<Bytes> {
+        self.with(0, |contents| contents.get(offset as usize..offset as usize + len).map(Bytes::copy_from_slice))
+    }
+}
+
+impl Upload for Handle {
+    fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        self.with(1, |contents| {
+            contents.extend_from_slice(bytes);
+            Some(())
+        })
+    }
+
+    fn finish(self: Box<Self>) -> Result<()> {
+        Disk::sync(&self.storage, &self.name)
+    }
+}
+
+impl Segment for Handle {
+    fn write_at(&mut self, offset: u64, bytes: &[u8]) -> Result<()> {
+        let range = offset as usize..offset as usize + bytes.len();
+        self.with(1, |contents| {
+            contents.extend_from_slice(&vec![0; range.end.saturating_sub(contents.len())]);
+            contents[range].copy_from_slice(bytes);
+            Some(())
+        })
+    }
+
+    fn sync(&mut self) -> Result<()> {
+        if self.storage.medium == Medium::LyingDisk { Ok(()) } else { Disk::sync(&self.storage, &self.name) }
+    }
+}
