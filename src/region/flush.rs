@@ -12,7 +12,7 @@ use super::{
     view::{StoreFile, View},
 };
 use crate::{
-    cell::{Direction, Kind, SequenceId, Timestamp},
+    cell::{Direction, SequenceId, Timestamp},
     error::Result,
     hfile::{self, WriterOptions},
     log::{Records, Ticket},
@@ -205,7 +205,7 @@ impl Region {
         let (mut merge, mut matcher) = (Merge::new(self.order(), Direction::Forward), Matcher::for_flush(family, now));
         memstores.iter().for_each(|memstore| merge.add_memstore(memstore));
         merge.seek_row(Bound::Unbounded)?;
-        let (mut file, mut reaches_back) = (None, false);
+        let mut file = None;
         while merge.row().is_some() {
             matcher.start_row();
             while let Some(cell) = merge.cell() {
@@ -220,7 +220,6 @@ impl Region {
                         }
                     };
                     writer.append(cell)?;
-                    reaches_back |= matches!(cell.kind(), Kind::DeleteColumn | Kind::DeleteFamily);
                 }
                 merge.advance()?;
             }
@@ -234,7 +233,7 @@ impl Region {
             size_bytes: summary.size_bytes,
             first_row: summary.first_row.into(),
             last_row: summary.last_row.into(),
-            min_timestamp: if reaches_back { Timestamp::MIN } else { summary.min_timestamp },
+            min_timestamp: summary.min_timestamp,
             max_timestamp: summary.max_timestamp,
         }))
     }

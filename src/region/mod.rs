@@ -10,8 +10,6 @@ mod memstore;
 mod nonces;
 mod read;
 mod record;
-#[cfg(test)]
-mod tests;
 mod view;
 mod write;
 

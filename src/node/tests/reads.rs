@@ -1,0 +1,100 @@
+//! Reads that race with writes and flushes. What a quiet region answers is compared with real HBase in `compat-tests`.
+
+use super::*;
+use crate::{cell::Direction, region::Snapshot};
+
+#[test]
+fn a_scanner_that_pauses_at_every_cell_keeps_its_view_through_writes_and_flushes() {
+    let columns = ["f:", "f:a", "f:b", "g:a"];
+    let kinds = [Kind::DeleteVersion, Kind::DeleteColumn, Kind::DeleteFamily, Kind::DeleteFamilyVersion];
+    for (seed, new_behavior) in (0..30).zip(["false", "true"].into_iter().cycle()) {
+        with_region(
+            &[("VERSIONS", "2"), ("BLOCKSIZE", "64"), ("NEW_VERSION_BEHAVIOR", new_behavior)],
+            async |node, region| {
+                let mut random = fastrand::Rng::with_seed(seed);
+                let mut change = async || {
+                    let (row, column, timestamp) =
+                        (random.u8(..4).to_string(), columns[random.usize(..4)], random.i64(0..6));
+                    match kinds.get(random.usize(..24)) {
+                        Some(kind @ (Kind::DeleteFamily | Kind::DeleteFamilyVersion)) => {
+                            write_each(region, [delete(&row, &column[..2], *kind, timestamp)]).await;
+                        }
+                        Some(kind) => write_each(region, [delete(&row, column, *kind, timestamp)]).await,
+                        None => write_each(region, [put(&row, column, timestamp, &random.u32(..).to_string())]).await,
+                    }
+                    if random.u8(..8) == 0 {
+                        node.flush_region(region).await.unwrap();
+                    }
+                };
+                for _ in 0..60 {
+                    change().await;
+                }
+                let direction = if seed % 4 < 2 { Direction::Forward } else { Direction::Reverse };
+                let query = Query { max_versions: 2, direction, ..everything() };
+                let (expected, mut scanner) =
+                    (scan(region, query.clone()), Scanner::open(region.clone(), query).unwrap());
+                let mut found = Vec::new();
+                while let [cell] = &read_on(&mut scanner, 1, 1).unwrap()[..] {
+                    found.push(cell.clone());
+                    change().await;
+                }
+                assert!(!expected.is_empty());
+                assert_eq!(found, expected, "seed {seed}");
+            },
+        );
+    }
+}
+
+#[test]
+fn a_write_is_seen_only_once_it_is_durable() {
+    with_region(&[], async |_, region| {
+        let applied = region.apply(alone(put("r", "f:q", 1, "v"))).await.unwrap();
+        assert_eq!(scan(region, everything()), [""; 0]);
+        assert_eq!(scan(region, Query { snapshot: Snapshot::Uncommitted, ..everything() }), ["r f:q=v"]);
+        region.settle(applied.pending).await.unwrap();
+        assert_eq!(scan(region, everything()), ["r f:q=v"]);
+    });
+}
+
+/// HBase seeks past the marker here, and `f:q` comes back.
+#[test]
+fn a_family_marker_behind_the_empty_qualifier_still_hides() {
+    with_region(&[], async |node, region| {
+        let marker = delete("r", "f:", Kind::DeleteFamily, 3);
+        write_each(region, [put("r", "f:q", 1, "v"), marker, put("r", "f:", 10, "10"), put("r", "f:", 9, "9")]).await;
+        for _ in 0..2 {
+            assert_eq!(scan(region, everything()), ["r f:=10"]);
+            let only_q = FamilyQuery { qualifiers: vec!["q".into()], ..FamilyQuery::whole(0, TimeRange::ALL) };
+            assert_eq!(scan(region, Query::row("r".into(), [only_q])), [""; 0]);
+            node.flush_region(region).await.unwrap();
+        }
+    });
+}
+
+#[test]
+fn a_marker_in_a_later_file_hides_cells_of_an_earlier_time_range() {
+    with_region(&[], async |node, region| {
+        for mutation in [put("r", "f:q", 1, "v"), delete("r", "f:q", Kind::DeleteColumn, 9)] {
+            write_each(region, [mutation]).await;
+            node.flush_region(region).await.unwrap();
+        }
+        assert_eq!(
+            scan(region, Query::row("r".into(), [FamilyQuery::whole(0, TimeRange { min: 0, max: 5 })])),
+            [""; 0]
+        );
+    });
+}
+
+#[test]
+fn an_inline_read_gives_way_at_a_cache_miss() {
+    with_region(&[], async |node, region| {
+        write_each(region, [put("r", "f:q", 1, "v")]).await;
+        node.flush_region(region).await.unwrap();
+        let get =
+            |mut pace| region.get(Query::row("r".into(), everything().families), &mut Output::default(), &mut pace);
+        assert_eq!(
+            [get(Pace::inline()), get(Pace::patient()), get(Pace::inline())],
+            [Err(Error::WouldBlock), Ok(1), Ok(1)]
+        );
+    });
+}
