@@ -11,7 +11,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use hbase_protos as pb;
 
-use self::{checks::check_new_table, procedures::Procedures};
+use self::{checks::{check_new_table, with_defaults}, procedures::Procedures};
 use crate::{
     catalog::Change,
     cell::Escaped,
@@ -56,7 +56,7 @@ impl Master {
         node.check_lease()?;
         Ok(match &*call.method {
             "CreateTable" => procedure!(self, call, |request: CreateTableRequest| -> CreateTableResponse {
-                let table = TableDescriptor::parse(request.table_schema)?;
+                let table = TableDescriptor::parse(with_defaults(request.table_schema))?;
                 check_new_table(&table, self.options.checks_sanity)?;
                 node.create_table(&table, request.split_keys).await
             }),

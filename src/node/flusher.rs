@@ -100,7 +100,7 @@ mod tests {
         let regions =
             || vec![('a', holding(10, 0, 9), 100), ('b', holding(50, 9, 9), 100), ('c', holding(30, 9, 0), 100)];
         let calm = Pressure::default();
-        assert_eq!(choose(regions(), calm), []);
+        assert!(choose(regions(), calm).is_empty());
         assert_eq!(choose(regions(), Pressure { excess_bytes: Some(0), ..calm }), ['b']);
         assert_eq!(choose(regions(), Pressure { excess_bytes: Some(60), ..calm }), ['b', 'c']);
         assert_eq!(choose(regions(), Pressure { uptime: MAX_AGE, ..calm }), ['a']);

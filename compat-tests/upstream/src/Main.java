@@ -99,7 +99,7 @@ public class Main extends RunListener {
   private static void report(String test, Throwable cause) {
     OUT.printf("%s %s (%d ms)%n", cause == null ? "PASS" : "FAIL", test, System.currentTimeMillis() - started);
     for (int depth = 0; cause != null && depth < 4; cause = cause.getCause(), depth++) {
-      cause.toString().lines().limit(2).forEach(line -> OUT.printf("    %.300s%n", line));
+      cause.toString().lines().limit(4).forEach(line -> OUT.printf("    %.300s%n", line));
       Arrays.stream(cause.getStackTrace()).filter(frame -> frame.getClassName().matches(HBASE + ".*Test.*"))
         .limit(2).forEach(frame -> OUT.println("      at " + frame));
     }

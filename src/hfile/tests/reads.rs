@@ -43,7 +43,7 @@ fn a_file_opens_on_first_use_with_one_read() {
     let file = source.open();
     assert_eq!(file.may_contain_row(b"a", Io::CacheOnly), Err(Error::WouldBlock));
     assert_eq!(scan(&file, Io::CacheOnly, Direction::Forward), Err(Error::WouldBlock));
-    assert_eq!(source.take_reads(), []);
+    assert_eq!(source.take_reads(), [0usize; 0]);
     assert_eq!(file.may_contain_row(b"a", Io::Read), Ok(false));
     assert_eq!(source.take_reads().len(), 1);
 }

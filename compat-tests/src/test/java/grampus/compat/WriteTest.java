@@ -10,11 +10,12 @@ import static org.apache.hadoop.hbase.util.Bytes.toBytes;
 import static org.junit.jupiter.api.Assertions.assertAll;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
-import static org.junit.jupiter.api.Assertions.assertInstanceOf;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import com.google.protobuf.ServiceException;
+import grampus.harness.Server;
+import grampus.harness.Server.Kind;
 import java.io.IOException;
 import java.util.List;
 import java.util.stream.Stream;
@@ -28,7 +29,6 @@ import org.apache.hadoop.hbase.client.Put;
 import org.apache.hadoop.hbase.client.RetriesExhaustedWithDetailsException;
 import org.apache.hadoop.hbase.client.Scan;
 import org.apache.hadoop.hbase.client.Table;
-import org.apache.hadoop.hbase.exceptions.UnknownProtocolException;
 import org.apache.hadoop.hbase.protobuf.ProtobufUtil;
 import org.apache.hadoop.hbase.protobuf.generated.ClientProtos.MutationProto.MutationType;
 import org.apache.hadoop.hbase.protobuf.generated.MultiRowMutationProtos.MultiRowMutationService;
@@ -88,11 +88,12 @@ class WriteTest {
     assertEquals(List.of("a f:q=2", "b f:q=1", "c f:q=2"), scan(table, new Scan()));
   }
 
-  @OnEveryServer
-  void multiRowMutationNeedsItsCoprocessorOnTheTable(Fixture hbase) throws IOException {
-    Table table = hbase.create(schema("f"));
-    ServiceException failure = assertThrows(ServiceException.class, () -> mutateRows(table, null, put("a", "f:q=1")));
-    assertInstanceOf(UnknownProtocolException.class, failure.getCause());
+  /** Clusters often load it for all tables in hbase-site.xml, so their descriptors do not name it. */
+  @OnEveryStorage
+  void multiRowMutationIsBuiltIn(Kind kind) throws Exception {
+    try (Fixture hbase = new Fixture(Server.shared(kind))) {
+      assertTrue(mutateRows(hbase.create(schema("f")), null, put("a", "f:q=1")));
+    }
   }
 
   /** Applies the puts in the region of row "a", if that row holds {@code expected} or none is given. */
