@@ -11,7 +11,10 @@ use std::sync::Arc;
 use bytes::Bytes;
 use hbase_protos as pb;
 
-use self::{checks::{check_new_table, with_defaults}, procedures::Procedures};
+use self::{
+    checks::{check_new_table, with_defaults},
+    procedures::Procedures,
+};
 use crate::{
     catalog::Change,
     cell::Escaped,

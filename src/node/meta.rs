@@ -2,14 +2,13 @@
 
 use std::sync::{Arc, LazyLock};
 
-use bytes::Bytes;
 use hbase_protos as pb;
 use prost::Message;
 
 use super::Node;
 use crate::{
     catalog::State,
-    cell::{CellBlock, CellParts, Timestamp},
+    cell::{CellBlock, CellParts},
     region::Region,
     schema::{RegionInfo, TableDescriptor, TableName},
 };
@@ -45,14 +44,14 @@ impl Node {
         let (mut view, state) = (self.meta.lock(), self.catalog.state());
         view.take_if(|view| view.layout_version != state.layout_version);
         let build = || {
-            let (table, cells) = (meta_descriptor().clone(), self.meta_cells(&state, self.env().now()));
+            let (table, cells) = (meta_descriptor().clone(), self.meta_cells(&state));
             let region = Region::in_memory(self.host.clone(), table, RegionInfo::meta(), cells.cells());
             MetaView { layout_version: state.layout_version, region }
         };
         view.get_or_insert_with(build).region.clone()
     }
 
-    fn meta_cells(&self, state: &State, now: Timestamp) -> CellBlock {
+    fn meta_cells(&self, state: &State) -> CellBlock {
         let (host, port, start_code) = (&self.name.host_name, self.name.port(), self.name.start_code());
         let (server, server_name) = (format!("{host}:{port}"), format!("{host},{port},{start_code}"));
         let mut cells = CellBlock::default();
@@ -62,9 +61,10 @@ impl Node {
                 false => (pb::table_state::State::Disabled, "CLOSED"),
             };
             let table_state = pb::TableState { state: table_state.into() }.encode_to_vec();
-            cells.push_parts(CellParts::put(name.as_str().as_bytes(), b"table", b"state", now, &table_state));
+            // Clients ask for this cell with a time range that ends at their own clock, and take a miss for no table.
+            cells.push_parts(CellParts::put(name.as_str().as_bytes(), b"table", b"state", 0, &table_state));
             for region in table.regions.values() {
-                let row: &Bytes = region.info.name();
+                let (row, created) = (region.info.name(), region.info.id.cast_signed());
                 for (qualifier, value) in [
                     ("regioninfo", &[b"PBUF", &region.info.to_proto().encode_to_vec()[..]].concat()[..]),
                     // A client keeps the location with the greatest of these.
@@ -74,7 +74,7 @@ impl Node {
                     ("sn", server_name.as_bytes()),
                     ("state", region_state.as_bytes()),
                 ] {
-                    cells.push_parts(CellParts::put(row, b"info", qualifier.as_bytes(), now, value));
+                    cells.push_parts(CellParts::put(row, b"info", qualifier.as_bytes(), created, value));
                 }
             }
         }

@@ -98,3 +98,12 @@ fn an_inline_read_gives_way_at_a_cache_miss() {
         );
     });
 }
+
+#[test]
+fn a_client_whose_clock_is_behind_finds_a_tables_state() {
+    with_region(&[], async |node, _| {
+        let until_yesterday = TimeRange { min: 0, max: node.env().now() - 86_400_000 };
+        let query = Query::row("t".into(), [FamilyQuery::whole(2, until_yesterday)]);
+        assert_eq!(scan(&node.meta_region(), query), [r"t table:state=\x08\x00"]);
+    });
+}
