@@ -223,6 +223,20 @@ mod tests {
         assert_eq!(block.cells().map(Cell::tags).collect::<Vec<_>>(), [[0, 2, 9, 1]]);
     }
 
+    /// Java reads both lengths as signed, and `push_parts` asserts on them.
+    #[test]
+    fn a_row_or_family_past_its_limit_is_refused() {
+        let mut block = CellBlock::default();
+        block.push_parts(CellParts::put(b"r", b"f", &[0; 2 * MAX_ROW_LEN], 7, b"v"));
+        let parses_with = |at: usize, length: &[u8]| {
+            let mut bytes = block.clone().into_bytes();
+            bytes[at..at + length.len()].copy_from_slice(length);
+            Cells::parse(&bytes).is_some()
+        };
+        assert!(parses_with(12, &[0x7F, 0xFF]) && !parses_with(12, &[0x80, 0]));
+        assert!(parses_with(15, &[0x7F]) && !parses_with(15, &[0x80]) && !parses_with(15, &[0xB3]));
+    }
+
     #[test]
     fn damaged_bytes_are_refused_or_safe_to_read() {
         let bytes = sample().into_bytes();

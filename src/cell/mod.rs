@@ -93,7 +93,8 @@ impl<'a> Cell<'a> {
         let row_len = usize::from(u16::from_be_bytes([header[8], header[9]]));
         let key = bytes.get(..len)?.get(..key_end)?;
         let family_len = usize::from(*key.get(10 + row_len)?);
-        let fits = row_len <= MAX_ROW_LEN && 11 + row_len + family_len + KEY_SUFFIX_LEN <= key_end;
+        let within_limits = row_len <= MAX_ROW_LEN && family_len <= MAX_FAMILY_LEN;
+        let fits = within_limits && 11 + row_len + family_len + KEY_SUFFIX_LEN <= key_end;
         (fits && Kind::from_code(key[key_end - 1]).is_some()).then_some(len)
     }
 
