@@ -64,9 +64,12 @@ impl RegionServer {
         let deadline = || self.node.env().uptime() + SHORTEST_TIME_LIMIT.max(patience / 2);
         Ask {
             peer: call.peer.clone(),
-            results: request
-                .number_of_rows
-                .map_or(usize::from(!request.close_scanner()), |rows| count(rows).unwrap_or(0) as usize),
+            results: match request.number_of_rows {
+                // Python's hbase-driver opens every scan this way.
+                _ if request.renew() => 0,
+                Some(rows) => count(rows).unwrap_or(0) as usize,
+                None => usize::from(!request.close_scanner()),
+            },
             whole_rows: positive_or_unlimited(request.limit_of_rows()),
             takes_partials,
             deadline: (takes_partials && request.client_handles_heartbeats()).then(deadline),
@@ -80,7 +83,7 @@ impl RegionServer {
         request_bytes: usize,
         ask: Ask,
     ) -> Result<(pb::ScanResponse, Output)> {
-        let closes = request.close_scanner();
+        let (closes, renews, is_numbered) = (request.close_scanner(), request.renew(), request.next_call_seq.is_some());
         let (Some(specifier), Some(message)) = (request.region, request.scan) else {
             return Err(Error::Invalid("Missing required input: scannerId or scan".into()));
         };
@@ -101,15 +104,18 @@ impl RegionServer {
         response.ttl = Some(self.options.scanner_lease.as_millis().try_into().unwrap_or(u32::MAX));
         response.scanner_id = Some(match closes || is_last(&response) {
             true => self.scanners.id_for_finished(),
-            false => self.scanners.insert(scan, held_bytes)?,
+            false => self.scanners.insert(scan, held_bytes, is_numbered.into())?,
         });
+        if renews {
+            (response.more_results, response.more_results_in_region) = (None, None);
+        }
         Ok((response, out))
     }
 
     async fn continue_scan(&self, id: u64, request: &pb::ScanRequest, ask: Ask) -> Result<(pb::ScanResponse, Output)> {
         let empty = || (pb::ScanResponse { scanner_id: Some(id), ..Default::default() }, Output::default());
         if request.close_scanner() && ask.results == 0 {
-            self.scanners.remove(id);
+            self.scanners.put_back(id, None);
             return Ok(empty());
         }
         self.node.check_lease()?;

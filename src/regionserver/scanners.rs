@@ -38,7 +38,7 @@ struct Entry {
     last_used: Duration,
     next_call: u64,
     state: State,
-    _charge: Option<Charge>,
+    charge: Option<Charge>,
 }
 
 enum State {
@@ -77,7 +77,7 @@ impl Scanners {
     }
 
     /// `bytes` is what the scan is thought to hold.
-    pub fn insert(&self, scan: OpenScan, bytes: usize) -> Result<u64> {
+    pub fn insert(&self, scan: OpenScan, bytes: usize, next_call: u64) -> Result<u64> {
         if self.is_full() {
             return Err(Error::RegionTooBusy(format!(
                 "Too many scanners are open: the limit is {MAX_SCANNERS}, or {} bytes. Close those that are done",
@@ -86,7 +86,7 @@ impl Scanners {
         }
         self.used_bytes.add(bytes);
         let (id, state, charge) = (self.new_id(), State::Idle(Box::new(scan)), Charge(self.used_bytes.clone(), bytes));
-        self.entries.insert(id, Entry { last_used: self.env.uptime(), next_call: 0, state, _charge: Some(charge) });
+        self.entries.insert(id, Entry { last_used: self.env.uptime(), next_call, state, charge: Some(charge) });
         Ok(id)
     }
 
@@ -117,13 +117,13 @@ impl Scanners {
         }
     }
 
-    /// With `None` if the scan has finished.
+    /// With `None` if the scan has finished, or its client has closed it.
     pub fn put_back(&self, id: u64, scan: Option<Box<OpenScan>>) {
         if scan.is_none() && self.entries.len() > MAX_SCANNERS / 2 {
             return self.remove(id);
         }
-        if let Some(mut entry) = self.entries.get_mut(&id) {
-            entry._charge.take_if(|_| scan.is_none());
+        if let Some(mut entry) = self.entries.get_mut(&id).filter(|entry| !matches!(entry.state, State::Finished)) {
+            entry.charge.take_if(|_| scan.is_none());
             (entry.last_used, entry.state) = (self.env.uptime(), scan.map_or(State::Finished, State::Idle));
         }
     }
