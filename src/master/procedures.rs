@@ -17,10 +17,13 @@ const REMEMBERED_NONCES: usize = 4096;
 /// An id is the boot, and a count in this many bits.
 const COUNT_BITS: u32 = 32;
 
+/// A group, and a number within it.
+type Nonce = (u64, u64);
+
 pub struct Procedures {
     next_id: AtomicU64,
     /// Oldest first.
-    by_nonce: Mutex<IndexMap<(u64, u64), Arc<OnceCell<u64>>>>,
+    by_nonce: Mutex<IndexMap<Nonce, Arc<OnceCell<u64>>>>,
 }
 
 impl Procedures {
@@ -29,7 +32,7 @@ impl Procedures {
     }
 
     /// A call that is sent again waits for the first, and gets its id. Only if that failed is the work done again.
-    pub async fn run(&self, nonce: (u64, u64), work: impl Future<Output = Result<()>>) -> Result<u64> {
+    pub async fn run(&self, nonce: Nonce, work: impl Future<Output = Result<()>>) -> Result<u64> {
         let id = if nonce.1 == 0 { Arc::default() } else { self.id_for(nonce) };
         id.get_or_try_init(async || work.await.map(|()| self.next_id.fetch_add(1, Ordering::Relaxed))).await.copied()
     }
@@ -40,7 +43,7 @@ impl Procedures {
         pb::GetProcedureResultResponse { state: state.into(), ..Default::default() }
     }
 
-    fn id_for(&self, nonce: (u64, u64)) -> Arc<OnceCell<u64>> {
+    fn id_for(&self, nonce: Nonce) -> Arc<OnceCell<u64>> {
         let mut by_nonce = self.by_nonce.lock();
         if by_nonce.len() >= 2 * REMEMBERED_NONCES {
             by_nonce.drain(..REMEMBERED_NONCES);

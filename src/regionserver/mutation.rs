@@ -106,7 +106,11 @@ pub fn decode_atomic<'a>(
         write.mutations.push(mutation);
         Ok(())
     };
-    messages.fold(Ok(()), |outcome, message| outcome.and(add(message))).map(|()| write)
+    let mut outcome = Ok(());
+    for message in messages {
+        outcome = outcome.and(add(message));
+    }
+    outcome.map(|()| write)
 }
 
 /// The condition of a check-and-mutate, which must be on the row that `write` changes.

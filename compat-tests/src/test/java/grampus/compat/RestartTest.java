@@ -27,8 +27,6 @@ import org.junit.jupiter.api.function.Executable;
 /** What a new process finds on the storage of one that was killed, stopped or replaced. */
 class RestartTest {
   private static final int KILL_ROUNDS = Integer.getInteger("grampus.kill.rounds", 5);
-  /** A write that was retried into the next process could hide its own loss. */
-  private static final String[] NO_RETRIES = {"hbase.client.retries.number=0", "zookeeper.recovery.retry=0"};
 
   @OnEveryStorage
   void killsLoseNoAcknowledgedWriteAndTearNoRow(Kind kind) throws Exception {
@@ -108,7 +106,11 @@ class RestartTest {
 
   private static void writeUntilKilled(Server server, TableName name, Ledger ledger, int writes) throws Exception {
     AtomicBoolean killed = new AtomicBoolean();
-    try (Fixture hbase = new Fixture(server, NO_RETRIES); Workers workers = new Workers()) {
+    // A write that was retried into the next process could hide its own loss. ZooKeeper's client is slow to give up.
+    String[] noRetries = {"hbase.client.retries.number=0",
+        "hbase.client.registry.impl=org.apache.hadoop.hbase.client.RpcConnectionRegistry",
+        "hbase.client.bootstrap.servers=127.0.0.1:" + server.rpcPort()};
+    try (Fixture hbase = new Fixture(server, noRetries); Workers workers = new Workers()) {
       long due = ledger.acknowledged() + writes;
       for (int i = 0; i < 4; i++) {
         String prefix = i + "-";
