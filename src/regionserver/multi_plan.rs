@@ -76,7 +76,7 @@ fn plan_list(actions: Vec<pb::Action>, cells: &mut CellSource, nonce_group: u64,
                         let nonce = Nonce::new(nonce_group, message.nonce());
                         steps.push(Step::Write(
                             vec![index],
-                            Write { mutations: smallvec![mutation], conditions: Vec::new(), nonce },
+                            Write { mutations: smallvec![mutation], nonce, ..Write::default() },
                         ));
                     }
                     Ok((Ok(()), mutation)) => {

@@ -43,5 +43,5 @@ fn decode(request: &pb::MutateRequest, cells: &mut CellSource, region: &Region, 
     let mutation = decode_mutation(&request.mutation, cells, region)?;
     region.check_mutation(&mutation)?;
     let nonce = Nonce::new(request.nonce_group(), request.mutation.nonce()).filter(|_| mutation.is_delta());
-    Ok(Write { mutations: smallvec![mutation], conditions: Vec::new(), nonce })
+    Ok(Write { mutations: smallvec![mutation], nonce, ..Write::default() })
 }

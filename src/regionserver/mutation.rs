@@ -99,7 +99,7 @@ pub fn decode_atomic<'a>(
     let mut add = |message: &pb::MutationProto| {
         let mutation = decode_mutation(message, cells, region)?;
         region.check_row(&mutation.row)?;
-        region.check_mutation(&mutation)?;
+        write.refusal = write.refusal.take().or_else(|| region.check_mutation(&mutation).err().map(Box::new));
         if mutation.is_delta() {
             write.nonce = Nonce::new(nonce_group, message.nonce());
         }

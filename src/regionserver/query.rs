@@ -65,6 +65,12 @@ pub fn decode_scan(scan: &pb::Scan, region: &Region, env: &Env) -> Result<Query>
             check_row_len(&row).map(|()| if is_included { Bound::Included(row) } else { Bound::Excluded(row) })
         }
     };
+    // Of several faults, HBase reports this one.
+    if let Some(filter) = scan.filter.as_ref().filter(|_| scan.batch_size().cast_signed() > 0)
+        && decode_filter(filter, env)?.judges_rows()
+    {
+        return Err(Error::IllegalArgument("Cannot set batch on a scan whose filter judges whole rows".into()));
+    }
     // Clients from before the flag ask for one row by giving it as both ends.
     let includes_stop = scan.include_stop_row.unwrap_or(scan.start_row == scan.stop_row);
     let (start, stop) = (bound(&scan.start_row, scan.include_start_row())?, bound(&scan.stop_row, includes_stop)?);

@@ -155,9 +155,6 @@ impl OpenScan {
         }
         let (scanner, batch_cells) =
             (Scanner::open(region.clone(), query)?, positive_or_unlimited(message.batch_size()));
-        if batch_cells != usize::MAX && scanner.judges_rows() {
-            return Err(Error::IllegalArgument("Cannot set batch on a scan whose filter judges whole rows".into()));
-        }
         let asked_bytes = usize::try_from(message.max_result_size().cast_signed()).ok().filter(|bytes| *bytes > 0);
         Ok(Self {
             scanner,

@@ -173,12 +173,13 @@ impl Matcher {
         }
     }
 
-    /// Whether a flush must write the cell, if no reader is older than `oldest_read_point`. Markers are always
-    /// written, because older files may hold what they hide.
+    /// Whether a flush must write the cell, if no reader is older than `oldest_read_point`. Markers are
+    /// written, because older files may hold what they hide, except those that another marker covers. HBase also
+    /// drops those below a surplus version, and deleted cells come back.
     pub fn keeps_in_flush(&mut self, cell: Cell<'_>, oldest_read_point: SequenceId) -> bool {
         let key = cell.column_key();
         self.enter_column(key.qualifier);
-        if key.timestamp < self.rules.oldest_relevant || cell.has_expired(self.rules.now) {
+        if !self.column.is_open || key.timestamp < self.rules.oldest_relevant || cell.has_expired(self.rules.now) {
             return false;
         }
         let is_seen_by_all = cell.sequence() <= oldest_read_point;
@@ -193,7 +194,10 @@ impl Matcher {
             }
             return true;
         }
-        if self.deletes.hides(cell) != Hidden::No {
+        let hidden = self.deletes.hides(cell);
+        if hidden != Hidden::No {
+            // The empty qualifier stays open for its family markers.
+            self.column.is_open = hidden == Hidden::ThisVersion || key.qualifier.is_empty();
             return false;
         }
         !is_seen_by_all || (self.column.last != Some((key.timestamp, key.kind)) && self.count_version(key))

@@ -75,6 +75,8 @@ pub struct Write {
     pub mutations: SmallVec<[Mutation; 1]>,
     pub conditions: Vec<Condition>,
     pub nonce: Option<Nonce>,
+    /// Why a mutation cannot be written. As in HBase, it is no error unless the conditions hold.
+    pub refusal: Option<Box<Error>>,
 }
 
 impl Write {

@@ -32,6 +32,9 @@ impl Region {
             let Some(tested) = self.test(condition, pace)? else { return Ok(None) };
             put_time = put_time.max(tested);
         }
+        if let Some(refusal) = &write.refusal {
+            return Err(Error::clone(refusal));
+        }
         let mut edit = Edit { time: now, cells: CellBlock::with_capacity(write.cell_bytes()), ..Edit::default() };
         for mutation in &write.mutations {
             match mutation.kind {

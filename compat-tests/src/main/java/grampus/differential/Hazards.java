@@ -1,6 +1,7 @@
 package grampus.differential;
 
 import grampus.differential.Notation.CellSpec;
+import grampus.differential.Written.Entry;
 import java.util.Arrays;
 import java.util.List;
 import java.util.function.Predicate;
@@ -13,12 +14,14 @@ import java.util.stream.Stream;
 final class Hazards {
   private static final String[] COMPARING = {"row", "family-name", "qualifier", "value", "column-value",
       "single-column", "single-column-exclude", "dependent-column"};
+  private static final String[] COLUMN_HINTS =
+      {"column-prefix", "column-prefixes", "column-range", "column-page-from", "hint"};
 
   private final Term table;
   private final Written written;
 
   Hazards(Term table) {
-    this(table, new Written());
+    this(table, new Written(table.all("family").stream().map(family -> family.text(0)).toList()));
   }
 
   private Hazards(Term table, Written written) {
@@ -41,17 +44,96 @@ final class Hazards {
     written.record(step);
   }
 
+  Hazards after(Term step) {
+    Hazards after = new Hazards(table, written.copy());
+    after.record(step);
+    return after;
+  }
+
   boolean admit(Term step) {
+    if (step.is("flush")) {
+      return table.all("family").stream().noneMatch(family -> flushDropsMarker(family) || flushRevives(family));
+    }
     if (step.is("batch")) {
       // The actions of a batch run in no fixed order, so any of them may see the writes of all.
-      Hazards after = new Hazards(table, written.copy());
-      after.record(step);
-      return !racesTheClock(step) && step.args().stream().allMatch(after::admit);
+      return !racesTheClock(step) && step.args().stream().allMatch(after(step)::admit);
     }
-    return !(stampsTwice(step) || hintJumpsOverFamilyMarker(step) || hintJumpsOverVersions(step)
-        || prefixReadsPastRow(step) || fuzzyMisbehaves(step) || comparatorReadsPastInput(step)
-        || filterSeesMadeUpRow(step) || throwsNullPointer(step) || readsExtraExpiredVersion(step)
-        || limitMiscountsBatches(step) || endsWhereReplyIsCut(step));
+    return Stream.<Predicate<Term>>of(Hazards::stampsTwice, this::hintJumpsOverFamilyMarker,
+        this::hintJumpsOverVersions, this::prefixReadsPastRow, this::fuzzyMisbehaves, this::comparatorReadsPastInput,
+        this::filterSeesMadeUpRow, Hazards::throwsNullPointer, this::readsExtraExpiredVersion,
+        Hazards::limitMiscountsBatches, this::endsWhereReplyIsCut, this::writesEmptyQualifierInWriteOrder,
+        this::readsRawFileInWriteOrder, this::filterSeesPassedVersions, Hazards::reversedOrLosesMember,
+        Hazards::reversedPrefixOverflows, this::joniSearchesWrongBytes).noneMatch(hazard -> hazard.test(step));
+  }
+
+  /** A flush leaves a column at its first surplus version, and so drops the markers below, and deleted cells return. */
+  private boolean flushDropsMarker(Term family) {
+    List<Entry> memstore = written.unflushed();
+    return memstore.stream()
+        .filter(entry -> entry.isMarker() && entry.family().equals(family.text(0)) && !entry.qualifier().isEmpty())
+        .anyMatch(marker -> {
+          // A marker of the latest version may take any time.
+          long time = marker.time() == null && marker.is("version") ? 0 : orNow(marker.time());
+          boolean expired = family.has("ttl") && time < Notation.timestamp("y0");
+          int kept = family.number(expired && family.has("min-versions") ? "min-versions" : "versions", 1);
+          return kept < memstore.stream().filter(put -> !put.isMarker() && put.sharesColumn(marker))
+              .filter(put -> put.time() == null || Notation.timestamp(put.time()) > time).count();
+        });
+  }
+
+  private static long orNow(String time) {
+    return time == null ? System.currentTimeMillis() : Notation.timestamp(time);
+  }
+
+  /** Under NEW_VERSION_BEHAVIOR a flush drops a deleted version, and one that it had pushed out of a file returns. */
+  private boolean flushRevives(Term family) {
+    return family.has("new-version-behavior") && written.unflushed().stream()
+        .filter(marker -> marker.is("version", "family-version") && marker.family().equals(family.text(0)))
+        .anyMatch(marker -> written.unflushed().stream()
+            .filter(put -> !put.isMarker() && put.row().equals(marker.row()) && put.family().equals(marker.family()))
+            .filter(put -> marker.is("family-version") || put.sharesColumn(marker))
+            .anyMatch(put -> written.flushed().stream().anyMatch(put::sharesColumn)));
+  }
+
+  /** Under NEW_VERSION_BEHAVIOR the empty qualifier ignores markers and VERSIONS, or makes reads of its row throw. */
+  private boolean writesEmptyQualifierInWriteOrder(Term step) {
+    Written alone = new Written(List.of());
+    alone.record(step);
+    return table.all("family").stream().filter(family -> family.has("new-version-behavior")).flatMap(alone::in)
+        .anyMatch(entry -> entry.qualifier().isEmpty() && !entry.is("family", "family-version"));
+  }
+
+  /** Grampus's flush keeps such a family whole, because of {@link #flushRevives}, and a raw scan shows that. */
+  private boolean readsRawFileInWriteOrder(Term step) {
+    return step.has("raw") && written.isFlushed() && familiesRead(step).anyMatch(f -> f.has("new-version-behavior"));
+  }
+
+  /**
+   * In the empty qualifier, and in a named column under NEW_VERSION_BEHAVIOR, "next column" moves on by one cell,
+   * unless a file's next block is near. Filters that count columns then count versions.
+   */
+  private boolean filterSeesPassedVersions(Term step) {
+    return step.contains("column-count", "column-page", "column-page-from") && familiesRead(step).anyMatch(family -> {
+      boolean everyColumn = family.has("new-version-behavior") && step.has("columns");
+      Stream<Entry> seen = written.in(family)
+          .filter(entry -> (step.has("raw") || !entry.isMarker()) && (everyColumn || entry.qualifier().isEmpty()));
+      return (step.has("raw") || family.number("versions", 1) > 1) && Written.mostInOneColumn(seen) > 1;
+    });
+  }
+
+  /** In a reversed scan, an OR list hears no more in a row from a member that has hinted at a column. */
+  private static boolean reversedOrLosesMember(Term step) {
+    return step.has("reversed") && step.search("or").anyMatch(list -> list.contains(COLUMN_HINTS));
+  }
+
+  /** In a reversed scan, PrefixFilter's hint turns a last FF into 00, and so skips the rows with the prefix. */
+  private static boolean reversedPrefixOverflows(Term step) {
+    return step.has("reversed") && step.search("prefix").anyMatch(filter -> filter.text(0).endsWith("\\xFF"));
+  }
+
+  /** The Joni engine takes a length for an end, and so searches other bytes than the value's in a file's block. */
+  private boolean joniSearchesWrongBytes(Term step) {
+    return step.contains("joni") && written.isFlushed();
   }
 
   /** A batch reads the clock anew for each increment, append and atomic action, and may or may not see it tick. */
@@ -67,15 +149,16 @@ final class Hazards {
 
   /** Family markers sort among the versions of the empty qualifier, so a seek from a newer version misses them. */
   private boolean hintJumpsOverFamilyMarker(Term step) {
-    return (step.contains("column-prefix", "column-prefixes", "column-range", "column-page-from", "hint"))
-        && written.hasMarker("family", "family-version")
-        && familiesRead(step).anyMatch(family -> written.hasEmptyQualifier(family.text(0)));
+    return step.contains(COLUMN_HINTS) && familiesRead(step).anyMatch(family ->
+        written.in(family).anyMatch(entry -> entry.is("family", "family-version"))
+            && written.in(family).anyMatch(entry -> !entry.isMarker() && entry.qualifier().isEmpty()));
   }
 
   /** TimestampsFilter's hint passes over markers and versions unseen, so deleted and surplus versions come back. */
   private boolean hintJumpsOverVersions(Term step) {
-    return step.contains("hint") && !step.has("raw") && (written.hasMarker("column", "version")
-        || familiesRead(step).anyMatch(f -> written.mostVersions(f.text(0)) > f.number("versions", 1) || f.has("ttl")));
+    return step.contains("hint") && !step.has("raw") && familiesRead(step).anyMatch(family -> family.has("ttl")
+        || written.in(family).anyMatch(entry -> entry.is("column", "version"))
+        || Written.mostInOneColumn(written.in(family)) > family.number("versions", 1));
   }
 
   /** PrefixFilter compares the bytes that follow a short row, the first of which is the family's length. */

@@ -9,6 +9,7 @@ import java.util.List;
 final class HistoryGenerator {
   private static final int STEPS = 200;
   private static final int MOST_FLUSHES = 3;
+  private static final Term FLUSH = Term.of("flush");
 
   /** Of the times that {@link Notation} spells, a week expires those in 1970, and an hour also yesterday's. */
   private static final Duration WEEK = Duration.ofDays(7);
@@ -51,8 +52,10 @@ final class HistoryGenerator {
     Hazards hazards = new Hazards(table);
     List<Term> steps = new ArrayList<>();
     while (steps.size() < STEPS) {
-      List<Term> next = flushes.removeIf(at -> at <= steps.size()) ? List.of(Term.of("flush")) : next(steps.size());
-      if (next.stream().allMatch(hazards::admit)) {
+      List<Term> next = flushes.removeIf(at -> at <= steps.size()) ? List.of(FLUSH) : next(steps.size());
+      // A write must not rule out a flush that is still to come.
+      boolean keepsFlush = flushes.isEmpty() || !Player.writes(next.get(0)) || hazards.after(next.get(0)).admit(FLUSH);
+      if (keepsFlush && next.stream().allMatch(hazards::admit)) {
         next.forEach(hazards::record);
         steps.addAll(next);
       }

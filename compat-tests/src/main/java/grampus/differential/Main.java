@@ -15,6 +15,7 @@ public final class Main {
       usage: scripts/java grampus.differential.Main --histories N [--seed S] [--shrink FAILURES] [--subject hbase]
              scripts/java grampus.differential.Main --replay FILE [--subject hbase]""";
   private static final int LONG_RUN = 1000;
+  private static final int SHRINKERS = 3;
 
   private Main() {}
 
@@ -49,8 +50,10 @@ public final class Main {
   private static boolean explore(List<Side> sides, int histories, long firstSeed, int toShrink) throws IOException {
     Campaign campaign = new Campaign(sides);
     campaign.play(histories, firstSeed, Math.max(toShrink, 1), progress -> System.out.println("# " + progress));
-    for (Outcome failure : campaign.failures().stream().limit(toShrink).toList()) {
-      System.out.println("\n" + Shrinker.shrink(sides, failure));
+    campaign.failures().forEach(failure -> System.out.println("\n" + failure.lastStep()));
+    try (Threads threads = new Threads(SHRINKERS)) {
+      threads.forEach(campaign.failures().stream().limit(toShrink).toList(),
+          failure -> System.out.println("\n" + Shrinker.shrink(sides, failure)));
     }
     System.out.println("# " + campaign.coverage());
     List<String> gaps = campaign.coverage().gaps();

@@ -17,6 +17,12 @@ record Outcome(Script script, List<List<String>> answers) {
     return script.withSteps(script.steps().subList(0, answers.size()));
   }
 
+  /** The step on which the sides disagree, as a comment. */
+  String lastStep() {
+    return "# " + script.table().line() + "\n# " + script.steps().get(answers.size() - 1).line()
+        + "\n# HBase:   " + last().get(0) + "\n# Grampus: " + last().get(1);
+  }
+
   /** A script with the reference's answers, ready to be kept as a test. */
   @Override
   public String toString() {

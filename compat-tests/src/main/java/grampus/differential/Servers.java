@@ -11,6 +11,7 @@ final class Servers implements AutoCloseable {
   private final Server hbase = Server.hbase(
       "hbase.procedure.remote.dispatcher.delay.msec=1",
       "hbase.regionserver.handler.count=3",
+      "hbase.regionserver.hlog.enabled=false",
       "hbase.netty.worker.count=1",
       "hbase.regionserver.enable.table.latencies=false",
       "hbase.regionserver.enable.table.query.meter=false",

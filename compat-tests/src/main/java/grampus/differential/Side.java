@@ -54,7 +54,8 @@ final class Side implements AutoCloseable {
   void create(int number, Term table, byte[][] splits) throws IOException {
     TableDescriptorBuilder descriptor =
         TableDescriptorBuilder.newBuilder(name(number)).setCompactionEnabled(false).setSplitEnabled(false);
-    descriptor.setDurability(role == Role.REFERENCE ? Durability.SKIP_WAL : Durability.ASYNC_WAL);
+    // Not SKIP_WAL: as a table's setting, it makes HBase give every cell the sequence id 0.
+    descriptor.setDurability(Durability.ASYNC_WAL);
     if (role == Role.SUBJECT) {
       descriptor.setValue("hbase.table.sanity.checks", "false"); // Allows blocks under 1 KiB.
     }

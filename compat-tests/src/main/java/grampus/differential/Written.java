@@ -2,103 +2,108 @@ package grampus.differential;
 
 import grampus.differential.Notation.CellSpec;
 import java.util.ArrayList;
-import java.util.HashMap;
-import java.util.HashSet;
 import java.util.List;
-import java.util.Map;
-import java.util.Set;
+import java.util.Objects;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /** What a history may have stored so far, supposing that every write succeeded. */
 final class Written {
-  private final Set<String> rows = new HashSet<>();
-  private final Set<String> columns = new HashSet<>();
-  private final Set<String> columnsWithText = new HashSet<>();
-  private final Set<String> markerKinds = new HashSet<>();
-  private final Map<List<String>, Integer> versionsByRowAndColumn = new HashMap<>();
-  private boolean flushed;
+  /**
+   * A cell or a marker. {@code kind} is the word of its mutation or marker, {@code time} is null if the server chooses
+   * it, and the qualifier of a family marker is empty, as it is in a store.
+   */
+  record Entry(String row, String family, String qualifier, String kind, String time, String value) {
+    boolean isMarker() {
+      return value == null;
+    }
+
+    boolean is(String... kinds) {
+      return List.of(kinds).contains(kind);
+    }
+
+    boolean sharesColumn(Entry other) {
+      return qualifier.equals(other.qualifier) && row.equals(other.row) && family.equals(other.family);
+    }
+  }
+
+  private final List<String> families;
+  private final List<Entry> entries = new ArrayList<>();
+  private int flushed;
+
+  Written(List<String> families) {
+    this.families = families;
+  }
 
   static Stream<Term> mutations(Term step) {
     return step.search("put", "delete", "increment", "append");
   }
 
-  /** The cells or markers that a mutation names. */
-  static List<CellSpec> cells(Term mutation) {
-    List<CellSpec> cells = new ArrayList<>();
-    for (Term arg : mutation.from(1)) {
-      if (arg.word().contains("=")) {
-        cells.add(CellSpec.parse(arg));
-      } else if (mutation.is("delete") && !arg.is("at") && !arg.is("ttl")) {
-        cells.add(CellSpec.parse(arg.arg(0)));
-      }
-    }
-    return cells;
-  }
-
   Written copy() {
-    Written copy = new Written();
-    copy.rows.addAll(rows);
-    copy.columns.addAll(columns);
-    copy.columnsWithText.addAll(columnsWithText);
-    copy.markerKinds.addAll(markerKinds);
-    copy.versionsByRowAndColumn.putAll(versionsByRowAndColumn);
+    Written copy = new Written(families);
+    copy.entries.addAll(entries);
     copy.flushed = flushed;
     return copy;
   }
 
   void record(Term step) {
-    flushed |= step.is("flush");
+    if (step.is("flush")) {
+      flushed = entries.size();
+    }
     mutations(step).forEach(this::recordMutation);
   }
 
   private void recordMutation(Term mutation) {
-    rows.add(mutation.text(0));
-    List<CellSpec> cells = cells(mutation);
-    if (mutation.is("delete")) {
-      mutation.from(1).forEach(marker -> markerKinds.add(marker.word()));
-      markerKinds.add(cells.isEmpty() ? "family" : "");
-    }
-    for (CellSpec cell : cells) {
-      if (cell.qualifier() != null) {
-        columns.add(cell.column());
-      }
-      if (cell.value() != null) {
-        versionsByRowAndColumn.merge(List.of(mutation.text(0), cell.family(), cell.qualifier()), 1, Integer::sum);
-        if (mutation.is("append") || cell.valueBytes().length != Long.BYTES) {
-          columnsWithText.add(cell.column());
-        }
+    String row = mutation.text(0);
+    String at = mutation.find("at").map(time -> time.text(0)).orElse(null);
+    int before = entries.size();
+    for (Term arg : mutation.without("at").without("ttl").from(1)) {
+      if (mutation.is("delete") || arg.word().contains("=")) {
+        CellSpec cell = CellSpec.parse(mutation.is("delete") ? arg.arg(0) : arg);
+        String time = mutation.is("increment") || mutation.is("append") ? null : cell.time() == null ? at : cell.time();
+        entries.add(new Entry(row, cell.family(), Objects.requireNonNullElse(cell.qualifier(), ""),
+            (mutation.is("delete") ? arg : mutation).word(), time, cell.value()));
       }
     }
+    if (entries.size() == before) {
+      families.forEach(family -> entries.add(new Entry(row, family, "", "family", at, null)));
+    }
+  }
+
+  List<Entry> flushed() {
+    return entries.subList(0, flushed);
+  }
+
+  List<Entry> unflushed() {
+    return entries.subList(flushed, entries.size());
   }
 
   boolean isFlushed() {
-    return flushed;
+    return flushed > 0;
+  }
+
+  Stream<Entry> in(Term family) {
+    return entries.stream().filter(entry -> entry.family.equals(family.text(0)));
   }
 
   Stream<byte[]> rows() {
-    return rows.stream().map(Notation::bytes);
+    return entries.stream().map(Entry::row).distinct().map(Notation::bytes);
   }
 
   Stream<byte[]> qualifiers() {
-    return columns.stream().map(column -> Notation.bytes(column.substring(column.indexOf(':') + 1)));
-  }
-
-  boolean hasEmptyQualifier(String family) {
-    return columns.contains(family + ":");
-  }
-
-  boolean hasMarker(String... kinds) {
-    return Stream.of(kinds).anyMatch(markerKinds::contains);
+    return entries.stream().filter(entry -> !entry.isMarker()).map(Entry::qualifier).distinct().map(Notation::bytes);
   }
 
   /** Whether every value in the column, or with null in all columns, is eight bytes long. */
   boolean holdsOnlyLongs(String column) {
-    return column == null ? columnsWithText.isEmpty() : !columnsWithText.contains(column);
+    return entries.stream().filter(entry -> !entry.isMarker())
+        .filter(entry -> column == null || column.equals(entry.family + ":" + entry.qualifier))
+        .allMatch(entry -> !entry.is("append") && entry.value.startsWith("#"));
   }
 
-  int mostVersions(String family) {
-    return versionsByRowAndColumn.entrySet().stream()
-        .filter(entry -> entry.getKey().get(1).equals(family))
-        .mapToInt(Map.Entry::getValue).max().orElse(0);
+  /** The most of these entries that share a row and a column. */
+  static long mostInOneColumn(Stream<Entry> entries) {
+    return entries.collect(Collectors.groupingBy(entry -> List.of(entry.row, entry.qualifier), Collectors.counting()))
+        .values().stream().max(Long::compare).orElse(0L);
   }
 }
