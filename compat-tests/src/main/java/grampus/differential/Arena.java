@@ -20,6 +20,7 @@ final class Arena implements AutoCloseable {
   private final int table = TABLES.incrementAndGet();
   private final Threads threads = new Threads(THREADS);
   private int used;
+  private boolean hangs;
 
   /** Makes room for these scripts, which may differ in their splits but not in their families. */
   Arena(List<Side> sides, List<Script> scripts) throws IOException {
@@ -58,13 +59,17 @@ final class Arena implements AutoCloseable {
       runs.stream().filter(run -> !run.isOver()).forEach(Run::passFlush);
       threads.forEach(runs, Run::playToFlush);
     }
+    hangs |= runs.stream().anyMatch(run -> run.outcome.hangs());
     return runs.stream().map(run -> run.outcome).toList();
   }
 
   @Override
   public void close() throws IOException {
     try {
-      threads.forEach(sides, side -> side.drop(table));
+      // A region cannot close under a call that spins.
+      if (!hangs) {
+        threads.forEach(sides, side -> side.drop(table));
+      }
     } finally {
       threads.close();
     }

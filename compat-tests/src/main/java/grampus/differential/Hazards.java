@@ -21,7 +21,7 @@ final class Hazards {
   private final Written written;
 
   Hazards(Term table) {
-    this(table, new Written(table.all("family").stream().map(family -> family.text(0)).toList()));
+    this(table, new Written(table.all("family")));
   }
 
   private Hazards(Term table, Written written) {
@@ -54,16 +54,20 @@ final class Hazards {
     if (step.is("flush")) {
       return table.all("family").stream().noneMatch(family -> flushDropsMarker(family) || flushRevives(family));
     }
+    if (sharesSequenceIdInWriteOrder(step)) {
+      return false;
+    }
     if (step.is("batch")) {
       // The actions of a batch run in no fixed order, so any of them may see the writes of all.
-      return !racesTheClock(step) && step.args().stream().allMatch(after(step)::admit);
+      return !racesTheClock(step) && !failsWholeBatch(step) && step.args().stream().allMatch(after(step)::admit);
     }
     return Stream.<Predicate<Term>>of(Hazards::stampsTwice, this::hintJumpsOverFamilyMarker,
         this::hintJumpsOverVersions, this::prefixReadsPastRow, this::fuzzyMisbehaves, this::comparatorReadsPastInput,
         this::filterSeesMadeUpRow, Hazards::throwsNullPointer, this::readsExtraExpiredVersion,
         Hazards::limitMiscountsBatches, this::endsWhereReplyIsCut, this::writesEmptyQualifierInWriteOrder,
         this::readsRawFileInWriteOrder, this::filterSeesPassedVersions, Hazards::reversedOrLosesMember,
-        Hazards::reversedPrefixOverflows, this::joniSearchesWrongBytes).noneMatch(hazard -> hazard.test(step));
+        Hazards::reversedPrefixOverflows, this::joniSearchesWrongBytes, this::rawScanSpins,
+        Hazards::reversedRangesAreUnsorted, Hazards::reversedRangeIsEmpty, this::readsNoVersionsInWriteOrder).noneMatch(hazard -> hazard.test(step));
   }
 
   /** A flush leaves a column at its first surplus version, and so drops the markers below, and deleted cells return. */
@@ -90,17 +94,39 @@ final class Hazards {
     return family.has("new-version-behavior") && written.unflushed().stream()
         .filter(marker -> marker.is("version", "family-version") && marker.family().equals(family.text(0)))
         .anyMatch(marker -> written.unflushed().stream()
-            .filter(put -> !put.isMarker() && put.row().equals(marker.row()) && put.family().equals(marker.family()))
+            .filter(put -> !put.isMarker() && put.sharesFamily(marker))
             .filter(put -> marker.is("family-version") || put.sharesColumn(marker))
             .anyMatch(put -> written.flushed().stream().anyMatch(put::sharesColumn)));
   }
 
   /** Under NEW_VERSION_BEHAVIOR the empty qualifier ignores markers and VERSIONS, or makes reads of its row throw. */
   private boolean writesEmptyQualifierInWriteOrder(Term step) {
-    Written alone = new Written(List.of());
-    alone.record(step);
-    return table.all("family").stream().filter(family -> family.has("new-version-behavior")).flatMap(alone::in)
+    return inWriteOrder(step).stream()
         .anyMatch(entry -> entry.qualifier().isEmpty() && !entry.is("family", "family-version"));
+  }
+
+  /** It also tells cells apart by sequence id: one call's versions count as one, and of its markers one is lost. */
+  private boolean sharesSequenceIdInWriteOrder(Term step) {
+    List<Entry> entries = inWriteOrder(step);
+    return entries.stream().anyMatch(one -> entries.stream().filter(other -> other != one).anyMatch(other ->
+        one.isMarker()
+            ? one.is("family", "column") && other.is("family", "column")
+                && (one.sharesColumn(other) || one.is("family") && one.sharesFamily(other))
+            : !other.isMarker() && one.sharesColumn(other)));
+  }
+
+  /** It also returns expired cells within MIN_VERSIONS to a scan that asks for no versions. */
+  private boolean readsNoVersionsInWriteOrder(Term step) {
+    return step.number("versions", 1) == 0
+        && familiesRead(step).anyMatch(family -> family.has("new-version-behavior") && family.has("min-versions"));
+  }
+
+  /** What a step writes to families with NEW_VERSION_BEHAVIOR. */
+  private List<Entry> inWriteOrder(Term step) {
+    List<Term> families = table.all("family").stream().filter(family -> family.has("new-version-behavior")).toList();
+    Written alone = new Written(families);
+    alone.record(step);
+    return families.stream().flatMap(alone::in).toList();
   }
 
   /** Grampus's flush keeps such a family whole, because of {@link #flushRevives}, and a raw scan shows that. */
@@ -134,6 +160,32 @@ final class Hazards {
   /** The Joni engine takes a length for an end, and so searches other bytes than the value's in a file's block. */
   private boolean joniSearchesWrongBytes(Term step) {
     return step.contains("joni") && written.isFlushed();
+  }
+
+  /** A raw scan that leaves a marker of the empty qualifier spins for ever if a file holds the very key it seeks. */
+  private boolean rawScanSpins(Term step) {
+    return step.has("raw") && written.flushed().stream().filter(sought -> sought.qualifier().isEmpty())
+        .anyMatch(sought -> familiesRead(step).flatMap(written::in).anyMatch(marker -> marker.isMarker()
+            && marker != sought && marker.sharesColumn(sought) && !sought.is("family")
+            && !(marker.is("family", "family-version") && sought.is("family-version"))
+            && (marker.time() == null || sought.time() == null || marker.time().equals(sought.time()))));
+  }
+
+  /** In a reversed scan, MultiRowRangeFilter sorts a range with no stop row as the lowest, and so loses others. */
+  private static boolean reversedRangesAreUnsorted(Term step) {
+    return step.has("reversed") && step.search("row-ranges").anyMatch(filter -> filter.args().size() > 1
+        && filter.args().stream().anyMatch(range -> !range.contains("through", "until")));
+  }
+
+  /** In a reversed scan, it also returns the row of a range that starts after that row and ends with it. */
+  private static boolean reversedRangeIsEmpty(Term step) {
+    return step.has("reversed") && step.search("range").anyMatch(range -> range.has("after") && range.has("through")
+        && range.arg(0).args().equals(range.arg(1).args()));
+  }
+
+  /** A condition with NO_OP fails every action of its call, even those that have been applied. */
+  private static boolean failsWholeBatch(Term batch) {
+    return batch.search("if").anyMatch(condition -> condition.has("NO_OP"));
   }
 
   /** A batch reads the clock anew for each increment, append and atomic action, and may or may not see it tick. */

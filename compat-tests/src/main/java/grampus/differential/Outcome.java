@@ -8,6 +8,11 @@ record Outcome(Script script, List<List<String>> answers) {
     return !answers.isEmpty() && last().stream().anyMatch(answer -> !answer.equals(last().get(0)));
   }
 
+  /** Whether a server never answered. It may be spinning still, so the step must not be played again. */
+  boolean hangs() {
+    return differs() && last().stream().anyMatch(answer -> answer.contains("Timeout"));
+  }
+
   List<String> answersOfFirstSide() {
     return answers.stream().map(step -> step.get(0)).toList();
   }

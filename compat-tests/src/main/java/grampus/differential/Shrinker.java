@@ -24,6 +24,9 @@ final class Shrinker {
   }
 
   static Outcome shrink(List<Side> sides, Outcome failure) throws IOException {
+    if (failure.hangs()) {
+      return failure;
+    }
     Shrinker shrinker = new Shrinker(sides, failure);
     try {
       shrinker.run();

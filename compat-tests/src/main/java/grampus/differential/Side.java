@@ -45,6 +45,8 @@ final class Side implements AutoCloseable {
     // A step's first error is its answer.
     settings = new Configuration(settings);
     settings.setInt(HConstants.HBASE_CLIENT_RETRIES_NUMBER, 0);
+    settings.setInt(HConstants.HBASE_RPC_TIMEOUT_KEY, 20_000);
+    settings.setInt(HConstants.HBASE_CLIENT_SCANNER_TIMEOUT_PERIOD, 20_000);
     // Handing a call from thread to thread costs more than the call.
     settings.set(RpcClientFactory.CUSTOM_RPC_CLIENT_IMPL_CONF_KEY, BlockingRpcClient.class.getName());
     impatient = ConnectionFactory.createConnection(settings);

@@ -22,16 +22,20 @@ final class Written {
       return List.of(kinds).contains(kind);
     }
 
+    boolean sharesFamily(Entry other) {
+      return row.equals(other.row) && family.equals(other.family);
+    }
+
     boolean sharesColumn(Entry other) {
-      return qualifier.equals(other.qualifier) && row.equals(other.row) && family.equals(other.family);
+      return qualifier.equals(other.qualifier) && sharesFamily(other);
     }
   }
 
-  private final List<String> families;
+  private final List<Term> families;
   private final List<Entry> entries = new ArrayList<>();
   private int flushed;
 
-  Written(List<String> families) {
+  Written(List<Term> families) {
     this.families = families;
   }
 
@@ -66,7 +70,7 @@ final class Written {
       }
     }
     if (entries.size() == before) {
-      families.forEach(family -> entries.add(new Entry(row, family, "", "family", at, null)));
+      families.forEach(family -> entries.add(new Entry(row, family.text(0), "", "family", at, null)));
     }
   }
 
