@@ -117,9 +117,10 @@ impl Catalog {
         let (storage, size_bytes) = (self.place.storage.clone(), records.byte_len() as u64);
         let write = move || {
             // Whoever writes it, the checkpoint of a position holds the same state.
-            storage.create(&numbered(CHECKPOINTS, position.0), records.seal())?;
-            let older = list_numbered(&*storage, CHECKPOINTS)?.into_iter().filter(|(number, _)| *number < position.0);
-            storage.delete(&older.map(|(number, _)| numbered(CHECKPOINTS, number)).collect::<Vec<_>>())
+            let name = numbered(CHECKPOINTS, position.0);
+            storage.create(&name, records.seal())?;
+            let listed = storage.list(CHECKPOINTS)?.into_iter().map(|entry| format!("{CHECKPOINTS}/{}", entry.name));
+            storage.delete(&listed.filter(|older| *older < name).collect::<Vec<_>>())
         };
         self.place.env.blocking(write).await?;
         self.progress.lock().checkpoint_at_weight = weight + CHECKPOINT_WEIGHT.max(size_bytes);

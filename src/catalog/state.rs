@@ -65,10 +65,6 @@ impl State {
         self.tables.get(name).ok_or_else(|| Error::TableNotFound(name.to_string()))
     }
 
-    pub fn released(&self) -> &[Released] {
-        &self.released
-    }
-
     pub fn regions(&self) -> impl Iterator<Item = &StoredRegion> {
         self.tables.values().flat_map(|table| table.regions.values())
     }
@@ -150,8 +146,8 @@ impl State {
         let stored = &mut region.ok_or_else(|| Error::UnknownRegion(format!("{table} has no region {id}")))?.flushed;
         let dropped = stored.nonce_files.drain(..).take_while(|old| Some(old) != flushed.nonce_files.first());
         self.released.extend(dropped.map(|file| Released { region: id, name: file.name }));
-        stored.files.extend(flushed.files);
-        (stored.sequence, stored.clock, stored.nonce_files) = (flushed.sequence, flushed.clock, flushed.nonce_files);
+        let files = [std::mem::take(&mut stored.files), flushed.files].into_iter().flatten().collect();
+        *stored = Flushed { files, ..flushed };
         Ok(())
     }
 }

@@ -66,12 +66,6 @@ impl CellBlock {
         Cells { bytes: &self.bytes[offset..] }
     }
 
-    /// The cells pushed between two readings of [`byte_len`](Self::byte_len).
-    #[inline]
-    pub fn cells_in(&self, offsets: std::ops::Range<usize>) -> Cells<'_> {
-        Cells { bytes: &self.bytes[offsets] }
-    }
-
     /// Drops the cells pushed since [`byte_len`](Self::byte_len) returned `offset`.
     #[inline]
     pub fn truncate(&mut self, offset: usize) {

@@ -160,7 +160,7 @@ impl<'a> Cell<'a> {
         ColumnKey { qualifier: self.qualifier(), timestamp: self.timestamp(), kind: self.kind_code() }
     }
 
-    #[inline]
+    #[cfg(test)]
     pub fn with_sequence(self, sequence: SequenceId) -> Self {
         Self { sequence, ..self }
     }

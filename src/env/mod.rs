@@ -18,7 +18,7 @@ use tokio::{
 
 use crate::cell::Timestamp;
 
-/// Reads that may wait for storage at once. Log writes and flushes do not queue behind them.
+/// Reads that may wait for storage at once, and as many scans. Log writes and flushes do not queue behind them.
 const MAX_WAITING_READS: usize = 32;
 
 pub trait Platform: Send + Sync + 'static {
@@ -36,12 +36,13 @@ pub trait Platform: Send + Sync + 'static {
 #[derive(Clone)]
 pub struct Env {
     platform: Arc<dyn Platform>,
-    readers: Arc<Semaphore>,
+    /// For short reads, and for scans.
+    turns: Arc<[Semaphore; 2]>,
 }
 
 impl Env {
     pub fn new(platform: Arc<dyn Platform>) -> Self {
-        Self { platform, readers: Arc::new(Semaphore::new(MAX_WAITING_READS)) }
+        Self { platform, turns: Arc::new([MAX_WAITING_READS; 2].map(Semaphore::new)) }
     }
 
     /// The real world. Call it inside a tokio runtime.
@@ -97,7 +98,13 @@ impl Env {
 
     /// Like [`blocking`](Self::blocking), for a client's read, of which only so many run at once.
     pub async fn read<T: Send + 'static>(&self, job: impl FnOnce() -> T + Send + 'static) -> T {
-        let _turn = self.readers.acquire().await;
+        let _turn = self.turns[0].acquire().await;
+        self.blocking(job).await
+    }
+
+    /// Like [`read`](Self::read), for a call of a scan, which can take many seconds and so must not hold up a get.
+    pub async fn scan<T: Send + 'static>(&self, job: impl FnOnce() -> T + Send + 'static) -> T {
+        let _turn = self.turns[1].acquire().await;
         self.blocking(job).await
     }
 }

@@ -33,6 +33,9 @@ pub fn check_new_table(table: &TableDescriptor, checks_sanity: bool) -> Result<(
     }
     require(!schema.column_families.is_empty(), "Table should have at least one column family.")?;
     let values = Values::of_table(schema);
+    if values.parse::<i32>("REGION_REPLICATION")? > Some(1) {
+        return Err(Error::Unimplemented("region replicas (REGION_REPLICATION above 1)".into()));
+    }
     if values.get(SANITY_CHECKS).map_or(checks_sanity, |_| values.is_true(SANITY_CHECKS)) {
         check_sanity(schema)
             .map_err(|error| Error::Invalid(format!("{error} Set {SANITY_CHECKS} to false to allow it.")))?;

@@ -4,12 +4,12 @@ use std::{sync::Arc, time::Duration};
 
 use foldhash::HashSet;
 
-use super::{Node, WAL_FOLDER};
+use super::{Node, WAL_FOLDER, commit_wal};
 use crate::{
     catalog::{Change, Released, Wal},
-    error::Result,
+    error::{Error, Result},
     region::{DATA_FOLDER, Host},
-    storage::list_numbered,
+    storage::{Storage, list_numbered},
 };
 
 const PERIOD: Duration = Duration::from_secs(10);
@@ -17,67 +17,98 @@ const PERIOD: Duration = Duration::from_secs(10);
 const FLOOR_STEP_WEIGHT: u64 = if cfg!(test) { 1 << 10 } else { 16 << 20 };
 const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
 
+/// What earlier starts wrote, needed or not.
+pub struct Leftovers {
+    files: Vec<String>,
+    wal_boots: Vec<u64>,
+}
+
+impl Leftovers {
+    /// Fails if the catalog is older than they are, as after a partial copy. We would take them all for garbage.
+    pub fn list(storage: &dyn Storage, last_boot: u64) -> Result<Self> {
+        let named = storage.list(DATA_FOLDER)?.into_iter();
+        let named =
+            named.filter_map(|file| Some((Host::boot_of_file(&file.name)?, format!("{DATA_FOLDER}/{}", file.name))));
+        let (file_boots, files): (Vec<_>, _) = named.unzip();
+        let wal_boots: Vec<_> = list_numbered(storage, WAL_FOLDER)?.into_iter().map(|(boot, _)| boot).collect();
+        if file_boots.iter().chain(&wal_boots).any(|boot| *boot > last_boot) {
+            return Err(Error::corrupt(storage.location(), "its catalog is missing, or older than its data"));
+        }
+        Ok(Self { files, wal_boots })
+    }
+}
+
 #[derive(Default)]
 struct Collector {
-    has_swept: bool,
     /// Still to be deleted.
     files: Vec<Released>,
-    wals: Vec<Wal>,
+    wal_boots: Vec<u64>,
     /// The WAL's weight at its committed floor.
     floor_weight: u64,
 }
 
 impl Node {
-    pub(super) async fn run_collector(self: Arc<Self>) {
+    /// Of the leftovers, it deletes what was never committed, or was let go of and never deleted.
+    pub(super) fn run_collector(self: Arc<Self>, leftovers: Leftovers) -> impl Future<Output = ()> {
         let mut collector = Collector::default();
-        loop {
-            if let Err(error) = collector.collect(&self).await {
-                tracing::warn!("cannot clean up storage, and will try again: {error}");
+        {
+            let state = self.catalog.state();
+            let known: HashSet<&str> = state.regions().flat_map(|region| region.file_names()).collect();
+            let strays = leftovers.files.into_iter().filter(|name| !known.contains(&**name));
+            collector.files.extend(strays.map(|name| Released { region: 0, name }));
+            collector.wal_boots.extend(leftovers.wal_boots.into_iter().filter(|boot| !state.wals.contains_key(boot)));
+        }
+        async move {
+            loop {
+                collector.collect(&self).await;
+                self.env().sleep(SHORTEST_PAUSE).await;
+                self.env().timeout(PERIOD, self.garbage_made.notified()).await;
             }
-            self.env().sleep(SHORTEST_PAUSE).await;
-            self.env().timeout(PERIOD, self.garbage_made.notified()).await;
         }
     }
 }
 
 impl Collector {
-    async fn collect(&mut self, node: &Node) -> Result<()> {
+    /// A step that fails holds up no other.
+    async fn collect(&mut self, node: &Node) {
         node.host.nonces.expire(node.env().now());
         // A clean stop drops the WAL, which must not come back.
         let _lock = node.schema_locks.lock_upkeep().await;
-        self.trim_wals(node).await?;
-        self.delete_files(node).await?;
-        node.catalog.checkpoint_if_due().await?;
-        if !self.has_swept {
-            self.sweep(node).await?;
-            self.has_swept = true;
+        let outcomes = [
+            self.raise_floor(node).await,
+            self.delete_files(node).await,
+            node.catalog.checkpoint_if_due().await,
+            self.drop_old_wals(node).await,
+        ];
+        if let Some(error) = outcomes.into_iter().find_map(Result::err) {
+            tracing::warn!("cannot clean up storage, and will try again: {error}");
+        }
+    }
+
+    async fn raise_floor(&mut self, node: &Node) -> Result<()> {
+        // Read first: a record before this point was already pinned by its region.
+        let (mut floor, mut weight) = (node.host.wal.acknowledged(), node.host.wal.weight());
+        for record in node.regions().iter().filter_map(|region| region.unflushed().first_record) {
+            (floor, weight) = (floor.min(record.position), weight.min(record.weight));
+        }
+        let place = node.wal_place(node.wal);
+        if weight >= self.floor_weight + FLOOR_STEP_WEIGHT + place.frame_weight() {
+            commit_wal(&node.catalog, &node.host.wal, Wal { floor: floor.0, ..node.wal }).await?;
+            place.delete_before(Some(floor)).await?;
+            self.floor_weight = weight;
         }
         Ok(())
     }
 
-    async fn trim_wals(&mut self, node: &Node) -> Result<()> {
-        // Read first: a record before this point was already pinned by its region.
-        let (mut floor, mut weight) = (node.host.wal.acknowledged(), node.host.wal.weight());
-        let mut needs_old_wals = false;
-        for unflushed in node.regions().iter().map(|region| region.unflushed()) {
-            needs_old_wals |= unflushed.is_replayed;
-            if let Some(record) = unflushed.first_record {
-                (floor, weight) = (floor.min(record.position), weight.min(record.weight));
-            }
+    async fn drop_old_wals(&mut self, node: &Node) -> Result<()> {
+        let old: Vec<_> = node.catalog.state().wals.range(..node.wal.boot).map(|(boot, _)| *boot).collect();
+        if !old.is_empty() && !node.regions().iter().any(|region| region.unflushed().is_replayed) {
+            node.catalog.commit(old.iter().copied().map(Change::DropWal).collect()).await?;
+            self.wal_boots.extend(old);
         }
-        let old: Vec<_> = node.catalog.state().wals.range(..node.wal.boot).map(|(_, wal)| *wal).collect();
-        if !needs_old_wals && !old.is_empty() {
-            node.catalog.commit(old.iter().map(|wal| Change::DropWal(wal.boot)).collect()).await?;
-            self.wals.extend(old);
-        }
-        while let Some(wal) = self.wals.last() {
-            node.wal_place(*wal).delete_before(None).await?;
-            self.wals.pop();
-        }
-        if weight >= self.floor_weight + FLOOR_STEP_WEIGHT {
-            node.catalog.commit(vec![Change::PutWal(Wal { floor: floor.0, ..node.wal })]).await?;
-            node.wal_place(node.wal).delete_before(Some(floor)).await?;
-            self.floor_weight = weight;
+        while let Some(&boot) = self.wal_boots.last() {
+            node.wal_place(Wal { boot, ..Wal::default() }).delete_before(None).await?;
+            self.wal_boots.pop();
         }
         Ok(())
     }
@@ -97,25 +128,5 @@ impl Collector {
             self.files.retain(|file| !is_free(file));
         }
         Ok(())
-    }
-
-    /// Finds what earlier starts wrote and never committed, or let go of and never deleted.
-    async fn sweep(&mut self, node: &Node) -> Result<()> {
-        let (storage, boot) = (node.host.storage.clone(), node.wal.boot);
-        let list = move || Ok((storage.list(DATA_FOLDER)?, list_numbered(&*storage, WAL_FOLDER)?));
-        let listed: Result<_> = node.env().blocking(list).await;
-        let (files, wals) = listed?;
-        let names: Vec<_> = {
-            let state = node.catalog.state();
-            let dropped = wals.iter().filter(|(old, _)| *old < boot && !state.wals.contains_key(old));
-            self.wals.extend(dropped.map(|(boot, _)| Wal { boot: *boot, ..Wal::default() }));
-            let released = self.files.iter().chain(state.released()).map(|file| &*file.name);
-            let known: HashSet<&str> = state.regions().flat_map(|region| region.file_names()).chain(released).collect();
-            let old = files.iter().filter(|file| Host::boot_of_file(&file.name).is_some_and(|writer| writer < boot));
-            old.map(|file| format!("{DATA_FOLDER}/{}", file.name)).filter(|name| !known.contains(&**name)).collect()
-        };
-        node.garbage_made.notify_one();
-        let storage = node.host.storage.clone();
-        node.env().blocking(move || storage.delete(&names)).await
     }
 }

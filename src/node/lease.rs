@@ -51,12 +51,15 @@ impl Lease {
         env.spawn(async move {
             while !node.lease.is_given_up.load(Ordering::Relaxed) {
                 node.env().sleep(RENEWAL_PERIOD).await;
-                // One request that hangs must not cost the lease.
-                if let Some(Err(error @ Error::Storage { .. })) =
-                    node.env().timeout(TERM, node.lease.renew(&node)).await
-                {
-                    tracing::warn!("cannot confirm that the bucket is still ours: {error}");
-                }
+                // Each asks by itself, so that one request that hangs does not cost the lease.
+                let asker = node.clone();
+                node.env().spawn(async move {
+                    if let Some(Err(error @ Error::Storage { .. })) =
+                        asker.env().timeout(TERM, asker.lease.renew(&asker)).await
+                    {
+                        tracing::warn!("cannot confirm that the bucket is still ours: {error}");
+                    }
+                });
             }
         });
         Ok(())

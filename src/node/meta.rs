@@ -3,19 +3,30 @@
 use std::sync::{Arc, LazyLock};
 
 use hbase_protos as pb;
+use parking_lot::Mutex;
 use prost::Message;
 
 use super::Node;
 use crate::{
     catalog::State,
     cell::{CellBlock, CellParts},
-    region::Region,
+    region::{Flushed, Host, Region},
     schema::{RegionInfo, TableDescriptor, TableName},
 };
 
 pub struct MetaView {
-    layout_version: u64,
     region: Arc<Region>,
+    /// The version of the catalog's layout that the region shows.
+    shown: Mutex<Option<u64>>,
+}
+
+impl MetaView {
+    pub fn new(host: Arc<Host>) -> Self {
+        Self {
+            region: Region::open(host, meta_descriptor().clone(), RegionInfo::meta(), &Flushed::default()),
+            shown: Mutex::default(),
+        }
+    }
 }
 
 pub fn meta_descriptor() -> &'static Arc<TableDescriptor> {
@@ -41,14 +52,11 @@ pub fn meta_descriptor() -> &'static Arc<TableDescriptor> {
 
 impl Node {
     pub fn meta_region(&self) -> Arc<Region> {
-        let (mut view, state) = (self.meta.lock(), self.catalog.state());
-        view.take_if(|view| view.layout_version != state.layout_version);
-        let build = || {
-            let (table, cells) = (meta_descriptor().clone(), self.meta_cells(&state));
-            let region = Region::in_memory(self.host.clone(), table, RegionInfo::meta(), cells.cells());
-            MetaView { layout_version: state.layout_version, region }
-        };
-        view.get_or_insert_with(build).region.clone()
+        let (mut shown, state) = (self.meta.shown.lock(), self.catalog.state());
+        if shown.replace(state.layout_version) != Some(state.layout_version) {
+            self.meta.region.replace_cells(self.meta_cells(&state).cells());
+        }
+        self.meta.region.clone()
     }
 
     fn meta_cells(&self, state: &State) -> CellBlock {

@@ -21,7 +21,7 @@ pub use meta::meta_descriptor;
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::{Notify, watch};
 
-use self::{lease::Lease, meta::MetaView, schema_locks::SchemaLocks};
+use self::{collector::Leftovers, lease::Lease, meta::MetaView, schema_locks::SchemaLocks};
 use crate::{
     catalog::{Catalog, Change, Cluster, Wal},
     cell::Escaped,
@@ -56,7 +56,7 @@ pub struct Node {
     online: RwLock<IndexMap<Bytes, Arc<Region>, RandomState>>,
     /// Regions that were closed, which a read may still be using.
     retired: Mutex<Vec<(u64, Weak<Region>)>>,
-    meta: Mutex<Option<MetaView>>,
+    meta: MetaView,
     layout_changed: watch::Sender<()>,
     schema_locks: SchemaLocks,
     /// Ids are the time of creation, raised where needed so that no two regions ever share one.
@@ -74,28 +74,28 @@ impl Node {
         let last = catalog.state().cluster.clone();
         let lease = Lease::new(&env, &*storage, last.is_serving);
 
+        let (listed, last_boot) = (storage.clone(), last.boot);
+        let leftovers = env.blocking(move || Leftovers::list(&*listed, last_boot)).await?;
+
         let wal = Wal { boot: last.boot + 1, id: env.random(), floor: 0 };
         let id = if last.id.is_empty() { random_uuid(&env) } else { last.id.clone() };
-        catalog
-            .commit(vec![
-                Change::Cluster(Cluster { id, boot: wal.boot, is_serving: true, ..last }),
-                Change::PutWal(wal),
-            ])
-            .await?;
+        catalog.commit(vec![Change::Cluster(Cluster { id, boot: wal.boot, is_serving: true, ..last })]).await?;
         let log_options = LogOptions { always_sync: options.syncs_wal, frames_in_flight: WAL_FRAMES_IN_FLIGHT };
         let log = Log::start(wal_place(&env, &storage, wal), Position(0), log_options);
+        commit_wal(&catalog, &log, wal).await?;
 
+        let host = Arc::new(Host::new(env.clone(), storage, log, wal.boot, options.memory, options.defaults));
         let (port, start_code) = (Some(options.port.into()), Some(env.now().cast_unsigned()));
         let node = Arc::new(Self {
             schema_locks: SchemaLocks::default(),
             last_region_id: AtomicU64::new(last.last_region_id),
             catalog,
-            host: Arc::new(Host::new(env.clone(), storage, log, wal.boot, options.memory, options.defaults)),
+            meta: MetaView::new(host.clone()),
+            host,
             name: pb::ServerName { host_name: options.host_name, port, start_code },
             wal,
             online: RwLock::default(),
             retired: Mutex::default(),
-            meta: Mutex::default(),
             layout_changed: watch::Sender::new(()),
             lease,
             garbage_made: Notify::new(),
@@ -103,7 +103,7 @@ impl Node {
         node.recover().await?;
         node.lease.acquire(&node).await?;
         env.spawn(node.clone().run_flusher());
-        env.spawn(node.clone().run_collector());
+        env.spawn(node.clone().run_collector(leftovers));
         Ok(node)
     }
 
@@ -113,8 +113,8 @@ impl Node {
         self.schema_locks.lock_for_good().await;
         let regions = self.regions();
         self.close_regions(&regions).await?;
-        let state = || self.catalog.state();
-        let (cluster, wals) = (state().cluster.clone(), state().wals.values().copied().collect::<Vec<_>>());
+        let cluster = self.catalog.state().cluster.clone();
+        let wals: Vec<_> = self.catalog.state().wals.values().copied().collect();
         let mut changes: Vec<_> = wals.iter().map(|wal| Change::DropWal(wal.boot)).collect();
         changes.push(Change::Cluster(Cluster { is_serving: false, ..cluster }));
         self.catalog.commit(changes).await?;
@@ -217,6 +217,13 @@ impl Node {
 }
 
 const WAL_FOLDER: &str = "wal";
+
+/// Records a WAL and its floor. The frame at the floor is first made sure of, so that recovery can take its absence for
+/// damage, and not for a WAL that was never written to.
+async fn commit_wal(catalog: &Catalog, log: &Log, wal: Wal) -> Result<()> {
+    log.wait_for(log.append(true, |_| ()).position).await?;
+    catalog.commit(vec![Change::PutWal(wal)]).await
+}
 
 fn wal_place(env: &Env, storage: &Arc<dyn Storage>, wal: Wal) -> LogPlace {
     LogPlace { env: env.clone(), storage: storage.clone(), folder: numbered(WAL_FOLDER, wal.boot), id: wal.id }

@@ -41,8 +41,13 @@ impl Node {
     async fn replay(&self, wal: Wal, regions: &HashMap<u64, Arc<Region>>) -> Result<()> {
         let place = self.wal_place(wal);
         let mut reader = LogReader::open(place.clone(), Position(wal.floor)).await?;
-        while let Some(frame) = reader.next_or_fence().await?.filter(|frame| !frame.is_marker()) {
-            for record in frame.records() {
+        let mut next = reader.next().await?;
+        if next.is_none() {
+            let wal = format!("{}/{}", place.storage.location(), place.folder);
+            return Err(Error::corrupt(wal, "it is missing, and may hold acknowledged writes"));
+        }
+        while let Some(frame) = next.filter(|frame| !frame.is_marker()) {
+            for record in frame.records().filter(|record| !record.is_empty()) {
                 let record =
                     Record::decode(record).ok_or_else(|| Error::corrupt(&place.folder, "a record is malformed"))?;
                 if let Some(region) = regions.get(&record.region) {
@@ -53,6 +58,7 @@ impl Node {
             if self.host.memstores.get() >= self.host.memory.memstore_bytes() {
                 self.flush_regions(&self.regions()).await?;
             }
+            next = reader.next_or_fence().await?;
         }
         Ok(())
     }

@@ -13,8 +13,9 @@ use crate::{
     schema::{TableDescriptor, TableName},
 };
 
-/// Far more than one server can put to use.
-const MAX_SPLIT_KEYS: usize = 100_000;
+/// What an idle region takes, with its row in meta, and what each of its families adds.
+const REGION_BYTES: usize = 3 << 10;
+const STORE_BYTES: usize = 320;
 /// A region's name is a row of meta. Beside the table and start key it has two commas, the id, and the hash in dots.
 const NAME_OVERHEAD_LEN: usize = 2 + 20 + 34;
 
@@ -27,6 +28,7 @@ impl Node {
         if name.is_meta() || self.catalog.state().tables.contains_key(name) {
             return Err(Error::TableExists(name.to_string()));
         }
+        self.check_room_for(table, &split_keys)?;
         self.put_table(table, &split_keys).await
     }
 
@@ -89,6 +91,24 @@ impl Node {
         if self.is_enabled(name)? { Err(Error::TableNotDisabled(name.to_string())) } else { Ok(()) }
     }
 
+    /// Asked before the commit, since a table that does not fit would stop every later start too.
+    fn check_room_for(&self, table: &TableDescriptor, split_keys: &[Bytes]) -> Result<()> {
+        let cost =
+            |table: &TableDescriptor, regions: usize| regions * (REGION_BYTES + table.families.len() * STORE_BYTES);
+        let held: usize =
+            self.catalog.state().tables.values().map(|table| cost(&table.descriptor, table.regions.len())).sum();
+        // A start key is in the region's name, which each cell of its row in meta repeats.
+        let needed = cost(table, split_keys.len() + 1) + 10 * split_keys.iter().map(Bytes::len).sum::<usize>();
+        let limit = self.host.memory.idle_region_bytes();
+        if held + needed > limit {
+            return Err(Error::Invalid(format!(
+                "Too many regions and families: idle, they would take {} bytes, of at most {limit}. Raise --memory",
+                held + needed
+            )));
+        }
+        Ok(())
+    }
+
     async fn put_table(&self, table: &TableDescriptor, split_keys: &[Bytes]) -> Result<()> {
         let (count, now) = (split_keys.len() as u64 + 1, self.env().now().cast_unsigned());
         let first_after = |last: u64| now.max(last + 1);
@@ -113,9 +133,6 @@ impl Node {
 }
 
 fn check_split_keys(table: &TableName, keys: &mut [Bytes]) -> Result<()> {
-    if keys.len() > MAX_SPLIT_KEYS {
-        return Err(Error::Invalid(format!("A table can be created with at most {MAX_SPLIT_KEYS} split keys")));
-    }
     let longest = keys.iter().map(Bytes::len).max().unwrap_or(0);
     if table.as_str().len() + longest + NAME_OVERHEAD_LEN > MAX_ROW_LEN {
         let room = MAX_ROW_LEN - NAME_OVERHEAD_LEN;

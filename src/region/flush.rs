@@ -34,6 +34,9 @@ pub struct Flushed {
     /// All that are still needed, oldest first.
     #[prost(message, repeated, tag = "4")]
     pub nonce_files: Vec<NonceFile>,
+    /// The files may lack cells that an earlier read point would see.
+    #[prost(uint64, tag = "5")]
+    pub earliest_read_point: u64,
 }
 
 /// What a region holds only in memory.
@@ -77,6 +80,14 @@ impl Flusher {
     }
 }
 
+/// One flush, on the thread that writes its files.
+struct Job {
+    sequence: SequenceId,
+    clock: Timestamp,
+    oldest_read_point: SequenceId,
+    has_dropped_cells: bool,
+}
+
 impl Region {
     pub fn unflushed(&self) -> Unflushed {
         let generations = self.unflushed.lock();
@@ -105,12 +116,26 @@ impl Region {
         self.settle(pending).await?;
 
         let (region, nonces) = (self.clone(), flusher.nonces.clone());
-        let write = move || region.write_files(&view, &nonces, sequence, clock);
-        let (files, nonce_file) = self.host.env.blocking(write).await?;
+        let (oldest_read_point, earliest_before) = self.read_points.pin_oldest(|| self.read_point());
+        let mut job = Job { sequence, clock, oldest_read_point, has_dropped_cells: false };
+        let write = move || (region.write_files(&view, &nonces, &mut job), job.has_dropped_cells);
+        let (written, has_dropped_cells) = self.host.env.blocking(write).await;
+        let earliest_read_point =
+            if has_dropped_cells { oldest_read_point.max(earliest_before) } else { earliest_before };
+        self.read_points.set_earliest(earliest_read_point);
+        let (files, nonce_file) = written?;
+
         let mut nonce_files = flusher.nonce_files.clone();
         nonce_files.extend(nonce_file);
         let nonce_files = NonceFile::needed(&nonce_files, self.host.env.now(), self.host.memory.nonce_bytes()).to_vec();
-        commit(Flushed { sequence: sequence.0, clock, files: files.clone(), nonce_files: nonce_files.clone() }).await?;
+        commit(Flushed {
+            sequence: sequence.0,
+            clock,
+            files: files.clone(),
+            nonce_files: nonce_files.clone(),
+            earliest_read_point: earliest_read_point.0,
+        })
+        .await?;
 
         self.host.memstores.subtract(flusher.nonces.byte_len());
         *flusher = Flusher { nonce_files, nonces: Arc::default() };
@@ -132,10 +157,11 @@ impl Region {
         }
     }
 
-    /// The writer must be held.
+    /// The writer must be held. Even an empty memstore is replaced, or a read that took the old view would see only
+    /// some families of a later write.
     fn freeze(&self) -> Arc<View> {
         let mut view = View::clone(&self.view.load());
-        for store in view.stores.iter_mut().filter(|store| !store.memstores[0].is_empty()) {
+        for store in &mut view.stores {
             store.memstores.insert(0, Arc::new(Memstore::new(self.order(), self.host.memstores.clone())));
         }
         let view = Arc::new(view);
@@ -159,19 +185,13 @@ impl Region {
     }
 
     /// Leaves nothing behind if it fails, as far as storage lets it.
-    fn write_files(
-        &self,
-        view: &View,
-        nonces: &Records,
-        sequence: SequenceId,
-        clock: Timestamp,
-    ) -> Result<(Vec<Reference>, Option<NonceFile>)> {
+    fn write_files(&self, view: &View, nonces: &Records, job: &mut Job) -> Result<(Vec<Reference>, Option<NonceFile>)> {
         let mut names = Vec::new();
         let mut new_name = |suffix: &str| names.push_mut(self.host.new_file_name() + suffix).clone();
         let mut write = || {
             let mut files = Vec::new();
             for (store, family) in view.stores.iter().zip(&self.table.families) {
-                files.extend(self.write_family(family, &store.memstores[1..], sequence, || new_name(""))?);
+                files.extend(self.write_family(family, &store.memstores[1..], job, || new_name(""))?);
             }
             if nonces.byte_len() == 0 {
                 return Ok((files, None));
@@ -180,7 +200,7 @@ impl Region {
             let mut upload = self.host.storage.upload(&name)?;
             upload.write(&contents)?;
             upload.finish()?;
-            Ok((files, Some(NonceFile { name, size_bytes: contents.len() as u64, time: clock })))
+            Ok((files, Some(NonceFile { name, size_bytes: contents.len() as u64, time: job.clock })))
         };
         write().inspect_err(|_| drop(self.host.storage.delete(&names)))
     }
@@ -190,10 +210,10 @@ impl Region {
         &self,
         family: &FamilyDescriptor,
         memstores: &[Arc<Memstore>],
-        sequence: SequenceId,
+        job: &mut Job,
         mut new_name: impl FnMut() -> String,
     ) -> Result<Option<Reference>> {
-        let (now, oldest_read_point) = (self.host.env.now(), self.read_points.oldest(|| self.read_point()));
+        let now = self.host.env.now();
         let options = WriterOptions {
             block_size_bytes: family.block_size_bytes,
             bloom: family.bloom,
@@ -210,7 +230,7 @@ impl Region {
             matcher.start_row();
             while let Some(cell) = merge.cell() {
                 // Under NEW_VERSION_BEHAVIOR even a cell that no one can see may hide others.
-                if family.new_version_behavior || matcher.keeps_in_flush(cell, oldest_read_point) {
+                if family.new_version_behavior || matcher.keeps_in_flush(cell, job.oldest_read_point) {
                     let (_, writer) = match &mut file {
                         Some(file) => file,
                         none => {
@@ -220,13 +240,15 @@ impl Region {
                         }
                     };
                     writer.append(cell)?;
+                } else {
+                    job.has_dropped_cells = true;
                 }
                 merge.advance()?;
             }
             merge.step_row()?;
         }
         let Some((name, writer)) = file else { return Ok(None) };
-        let summary = writer.finish(sequence)?;
+        let summary = writer.finish(job.sequence)?;
         Ok(Some(Reference {
             name,
             family: family.name.clone(),

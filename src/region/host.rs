@@ -50,7 +50,7 @@ impl Memory {
     }
 
     pub fn nonce_bytes(self) -> usize {
-        self.total_bytes / 100 * 5
+        (self.total_bytes / 100 * 5).max(16 << 20)
     }
 
     /// Writes that wait for the WAL.
@@ -68,6 +68,16 @@ impl Memory {
         self.in_flight_bytes() / 4
     }
 
+    /// How much larger than its request a write may become, as when it appends to long values.
+    pub fn max_growth_bytes(self) -> usize {
+        self.in_flight_bytes().clamp(24 << 20, 512 << 20)
+    }
+
+    /// The most that regions may take with nothing in them. It is a guard, and no share is set aside for it.
+    pub fn idle_region_bytes(self) -> usize {
+        self.total_bytes / 4
+    }
+
     /// A row that has to be returned whole.
     pub fn max_row_bytes(self) -> usize {
         self.total_bytes / 2
@@ -79,6 +89,25 @@ impl Memory {
 pub struct Gauge {
     bytes: AtomicUsize,
     fell: Notify,
+}
+
+/// Bytes that count on a gauge until this is dropped.
+pub struct Charge {
+    gauge: Arc<Gauge>,
+    bytes: usize,
+}
+
+impl Charge {
+    pub fn new(gauge: Arc<Gauge>, bytes: usize) -> Self {
+        gauge.add(bytes);
+        Self { gauge, bytes }
+    }
+}
+
+impl Drop for Charge {
+    fn drop(&mut self) {
+        self.gauge.subtract(self.bytes);
+    }
 }
 
 impl Gauge {
@@ -114,6 +143,8 @@ pub struct Host {
     pub defaults: TableDefaults,
     pub cache: Arc<BlockCache>,
     pub memstores: Arc<Gauge>,
+    /// What the larger reads under way have put together.
+    pub(super) large_reads: Arc<Gauge>,
     pub nonces: Nonces,
     /// Signalled when some region should be flushed.
     pub flush_wanted: Notify,
@@ -139,6 +170,7 @@ impl Host {
             defaults,
             cache: Arc::new(BlockCache::new(memory.cache_bytes() as u64)),
             memstores: Arc::default(),
+            large_reads: Arc::default(),
             nonces: Nonces::new(memory.nonce_bytes()),
             flush_wanted: Notify::new(),
             boot,

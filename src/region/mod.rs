@@ -20,7 +20,7 @@ use std::sync::{
 
 use arc_swap::ArcSwap;
 pub use flush::{Flushed, Unflushed};
-pub use host::{DATA_FOLDER, Gauge, Host, Memory};
+pub use host::{Charge, DATA_FOLDER, Gauge, Host, Memory};
 pub use nonces::{Nonce, NonceFile, Nonces};
 pub use read::{ActiveScanner, Cuts, FamilyQuery, Metrics, Output, Pace, Piece, Query, Scanner, Snapshot};
 pub use record::Record;
@@ -99,7 +99,7 @@ impl Region {
             limits: table.limits(host.defaults),
             view: ArcSwap::from_pointee(view),
             read_point: AtomicU64::new(flushed.sequence),
-            read_points: ReadPoints::default(),
+            read_points: ReadPoints::new(SequenceId(flushed.earliest_read_point)),
             is_open: AtomicBool::new(true),
             writer: Arc::new(Mutex::new(Writer::new(SequenceId(flushed.sequence), flushed.clock))),
             flusher: Mutex::new(Flusher::new(flushed)),
@@ -110,11 +110,16 @@ impl Region {
         })
     }
 
-    /// A region of the given cells that is stored nowhere. Its table must be read-only.
-    pub fn in_memory(host: Arc<Host>, table: Arc<TableDescriptor>, info: RegionInfo, cells: Cells<'_>) -> Arc<Self> {
-        let region = Self::open(host, table, info, &Flushed::default());
-        region.insert(cells, SequenceId(0));
-        region
+    /// For a read-only region that is stored nowhere: makes these its cells. They can never be flushed, so they do not
+    /// count as memstore. An open scanner goes on in them at its next call.
+    pub fn replace_cells(&self, cells: Cells<'_>) {
+        let store = |_| Store {
+            memstores: smallvec![Arc::new(Memstore::new(self.order(), Arc::default()))],
+            files: Vec::new(),
+        };
+        let view = View { stores: self.table.families.iter().map(store).collect() };
+        view.insert(&self.table, cells, SequenceId(0));
+        self.view.store(Arc::new(view));
     }
 
     pub fn is_open(&self) -> bool {

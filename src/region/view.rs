@@ -6,12 +6,26 @@ use bytes::Bytes;
 use smallvec::SmallVec;
 
 use super::{Host, memstore::Memstore};
-use crate::{cell::Timestamp, hfile::HFile};
+use crate::{
+    cell::{Cell, Cells, SequenceId, Timestamp, same_bytes},
+    hfile::HFile,
+    schema::TableDescriptor,
+};
 
 #[derive(Clone)]
 pub struct View {
     /// One for each family of the table.
     pub stores: Vec<Store>,
+}
+
+impl View {
+    /// Adds cells to the newest memstores, and returns the bytes that they took. Their families must exist.
+    pub fn insert(&self, table: &TableDescriptor, cells: Cells<'_>, sequence: SequenceId) -> usize {
+        let cells: SmallVec<[Cell<'_>; 16]> = cells.collect();
+        let runs = cells.chunk_by(|a, b| same_bytes(a.row(), b.row()) && same_bytes(a.family(), b.family()));
+        let store = |cell: Cell<'_>| &self.stores[table.family_index(cell.family()).expect("it was checked")];
+        runs.rev().map(|run| store(run[0]).memstores[0].insert(run, sequence)).sum()
+    }
 }
 
 #[derive(Clone)]

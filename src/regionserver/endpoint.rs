@@ -8,7 +8,7 @@ use prost::Message;
 
 use super::{
     RegionServer,
-    mutation::{decode_atomic, decode_condition},
+    mutation::{CellSource, decode_atomic, decode_condition},
 };
 use crate::{
     cell::Escaped,
@@ -43,17 +43,24 @@ impl RegionServer {
         }
         let request = pb::MutateRowsRequest::decode(call.request.clone())
             .map_err(|cause| Error::Invalid(format!("Malformed MutateRows request: {cause}")))?;
-        let response = pb::MutateRowsResponse { processed: Some(self.mutate_rows(region, &request).await?) };
+        let response = pb::MutateRowsResponse {
+            processed: Some(self.mutate_rows(region, &request, self.cell_source(&call.request, Bytes::new())).await?),
+        };
         Ok(pb::NameBytesPair { name: RESPONSE_CLASS.into(), value: Some(response.encode_to_vec().into()) })
     }
 
-    async fn mutate_rows(&self, region: &Arc<Region>, request: &pb::MutateRowsRequest) -> Result<bool> {
+    async fn mutate_rows(
+        &self,
+        region: &Arc<Region>,
+        request: &pb::MutateRowsRequest,
+        mut cells: CellSource,
+    ) -> Result<bool> {
         // If the first row is elsewhere the client's map is stale. If another is, no region can take them all.
         for (place, mutation) in request.mutation_request.iter().enumerate() {
             let checked = region.check_row(mutation.row());
             checked.map_err(|error| if place == 0 { error } else { Error::Invalid(error.to_string()) })?;
         }
-        let mut write = decode_atomic(request.mutation_request.iter(), &mut self.cell_source(Bytes::new()), 0, region)?;
+        let mut write = decode_atomic(request.mutation_request.iter(), &mut cells, 0, region)?;
         let has_deltas = write.mutations.iter().any(|mutation| mutation.is_delta());
         write.nonce = Nonce::new(request.nonce_group(), request.nonce()).filter(|_| has_deltas);
         // Unlike check-and-mutate, this uses the comparator, and ignores the operator if the value is empty.

@@ -63,7 +63,9 @@ impl RegionServer {
         }
     }
 
-    fn cell_source(&self, block: Bytes) -> CellSource {
-        CellSource::new(block, self.options.max_request_bytes)
+    /// `message` is the encoded request, which may hold cells too.
+    fn cell_source(&self, message: &[u8], block: Bytes) -> CellSource {
+        let room_bytes = message.len() * 4 + self.node.host.memory.max_growth_bytes();
+        CellSource::new(block, room_bytes.min(self.options.max_request_bytes))
     }
 }

@@ -19,18 +19,22 @@ use crate::{
 
 /// A larger request is decoded on a thread of its own.
 const MAX_INLINE_BYTES: usize = 64 << 10;
+const WRITES_BETWEEN_YIELDS: usize = 128;
 
 struct Run<'a> {
     server: &'a RegionServer,
     answers: Answers,
     /// For the call as a whole.
     inline_pace: Pace,
+    writes: usize,
     unsettled: Vec<(Arc<Region>, Pending)>,
 }
 
 #[derive(Default)]
 struct Answers {
     out: Output,
+    /// Of results that are not in `out`.
+    inline_bytes: usize,
     max_bytes: usize,
     /// Those of the current region.
     entries: Vec<pb::ResultOrException>,
@@ -39,13 +43,13 @@ struct Answers {
 impl RegionServer {
     pub(super) async fn multi(&self, call: Call) -> Result<Reply> {
         let (peer, is_large) = (call.peer.clone(), call.parameter.len() + call.cells.len() > MAX_INLINE_BYTES);
-        let (node, cells) = (self.node.clone(), self.cell_source(call.cells.clone()));
+        let (node, cells) = (self.node.clone(), self.cell_source(&call.parameter, call.cells.clone()));
         let decode = move || call.decode().map(|request| plan(request, cells, &node));
         let plan = if is_large { self.node.env().blocking(decode).await } else { decode() }?;
 
         let answers =
-            Answers { out: new_output(&peer, 0), max_bytes: self.options.max_result_bytes, entries: Vec::new() };
-        let mut run = Run { server: self, answers, inline_pace: Pace::inline(), unsettled: Vec::new() };
+            Answers { out: new_output(&peer, 0), max_bytes: self.options.max_result_bytes, ..Answers::default() };
+        let mut run = Run { server: self, answers, inline_pace: Pace::inline(), writes: 0, unsettled: Vec::new() };
         let mut response = pb::MultiResponse::default();
         if plan.has_condition && plan.regions.is_empty() {
             response.processed = Some(true);
@@ -82,7 +86,9 @@ impl Run<'_> {
     /// Says whether its condition held. The actions carry no index, and the first answer holds all their results.
     async fn atomic(&mut self, region: &Arc<Region>, write: Write) -> Result<bool> {
         let count = write.mutations.len() as Index;
+        self.answers.check_room()?;
         let Applied { passed, results, .. } = self.apply(region, write).await?;
+        self.answers.inline_bytes += results.byte_len();
         let mut results = Some(results);
         (0..count).for_each(|index| self.answers.add(index, Ok(results.take().map(inline).unwrap_or_default())));
         Ok(passed)
@@ -141,7 +147,10 @@ impl Run<'_> {
 
     async fn apply(&mut self, region: &Arc<Region>, write: Write) -> Result<Applied> {
         // A long list of small writes never has to wait, and would keep the connection's task to itself.
-        tokio::task::coop::consume_budget().await;
+        self.writes += 1;
+        if self.writes.is_multiple_of(WRITES_BETWEEN_YIELDS) {
+            tokio::task::yield_now().await;
+        }
         let applied = region.apply(write).await?;
         self.unsettled.pop_if(|(last, _)| Arc::ptr_eq(last, region));
         self.unsettled.push((region.clone(), applied.pending));
@@ -171,7 +180,7 @@ impl Answers {
 
     /// Clients send what is refused here again at once, so the first action must never be.
     fn check_room(&self) -> Result<()> {
-        match self.out.heap_bytes() {
+        match self.out.heap_bytes() + self.inline_bytes {
             bytes if bytes > self.max_bytes => Err(Error::MultiResultTooLarge(bytes)),
             _ => Ok(()),
         }

@@ -20,7 +20,8 @@ impl RegionServer {
         let (region, write) = {
             let request: pb::MutateRequest = call.decode()?;
             let region = self.node.region(&request.region.value)?;
-            let write = decode(&request, &mut self.cell_source(call.cells.clone()), &region, self.node.env())?;
+            let write =
+                decode(&request, &mut self.cell_source(&call.parameter, call.cells.clone()), &region, self.node.env())?;
             (region, write)
         };
         let (is_delta, is_checked) = (write.mutations[0].is_delta(), !write.conditions.is_empty());

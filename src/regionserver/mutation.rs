@@ -24,8 +24,8 @@ pub struct CellSource {
 }
 
 impl CellSource {
-    pub fn new(block: Bytes, max_request_bytes: usize) -> Self {
-        Self { block, inline_room_bytes: max_request_bytes }
+    pub fn new(block: Bytes, inline_room_bytes: usize) -> Self {
+        Self { block, inline_room_bytes }
     }
 
     /// Must be called for every mutation in order, even for one that will not be decoded.
@@ -190,7 +190,7 @@ fn inline_cells(
             });
             if block.byte_len() > *room_bytes {
                 return Err(Error::Invalid(
-                    "With their rows, the request's cells exceed the limit on a request".into(),
+                    "Each with its row, the request's cells are too large. Send them in parts".into(),
                 ));
             }
         }

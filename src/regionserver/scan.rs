@@ -96,7 +96,7 @@ impl RegionServer {
             scan.fill(&ask, &mut pace).map(|filled| (scan, filled))
         };
         let (scan, (mut response, out)) = match first_call(Pace::inline()) {
-            Err(Error::WouldBlock) => env.read(move || first_call(patient)).await?,
+            Err(Error::WouldBlock) => env.scan(move || first_call(patient)).await?,
             outcome => outcome?,
         };
         let read_point = scan.scanner.read_point();
@@ -124,7 +124,7 @@ impl RegionServer {
         };
         let (env, version) = (self.node.env(), ask.peer.version);
         let mut pace = ask.pace(env);
-        let (filled, scan) = env.read(move || (scan.fill(&ask, &mut pace), scan)).await;
+        let (filled, scan) = env.scan(move || (scan.fill(&ask, &mut pace), scan)).await;
         let (response, out) = filled.map_err(|error| {
             self.scanners.remove(id);
             match error {

@@ -15,7 +15,7 @@ use super::scan::OpenScan;
 use crate::{
     env::Env,
     error::{Error, Result},
-    region::Gauge,
+    region::{Charge, Gauge},
 };
 
 const MAX_SCANNERS: usize = 100_000;
@@ -48,14 +48,6 @@ enum State {
     Finished,
 }
 
-struct Charge(Arc<Gauge>, usize);
-
-impl Drop for Charge {
-    fn drop(&mut self) {
-        self.0.subtract(self.1);
-    }
-}
-
 impl Scanners {
     pub fn start(env: &Env, boot: u64, lease: Duration, max_bytes: usize) -> Arc<Self> {
         // An id from before a restart must not name someone else's scanner.
@@ -84,8 +76,8 @@ impl Scanners {
                 self.max_bytes
             )));
         }
-        self.used_bytes.add(bytes);
-        let (id, state, charge) = (self.new_id(), State::Idle(Box::new(scan)), Charge(self.used_bytes.clone(), bytes));
+        let (id, state, charge) =
+            (self.new_id(), State::Idle(Box::new(scan)), Charge::new(self.used_bytes.clone(), bytes));
         self.entries.insert(id, Entry { last_used: self.env.uptime(), next_call, state, charge: Some(charge) });
         Ok(id)
     }

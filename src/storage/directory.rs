@@ -3,6 +3,7 @@
 //! A file's name is durable only once its folder is synced, and a folder's once its parent is.
 
 use std::{
+    collections::HashSet,
     fs::{self, File, TryLockError},
     io::{self, ErrorKind, Write},
     os::unix::fs::FileExt,
@@ -18,8 +19,8 @@ use crate::error::{Error, Result};
 
 pub struct Directory {
     root: PathBuf,
-    /// Held while a folder is made, so that no one uses it before its name is durable.
-    making_folder: Mutex<()>,
+    /// Those whose names this process has made durable. One that merely exists may have been made just before a kill.
+    durable_folders: Mutex<HashSet<PathBuf>>,
     /// The lock is on the directory itself, so taking it writes nothing, and it ends with the process.
     _lock: File,
 }
@@ -31,7 +32,7 @@ impl Directory {
         make_folder(&root).map_err(failed("create", &root))?;
         let lock = File::open(&root).map_err(failed("open", &root))?;
         match lock.try_lock() {
-            Ok(()) => Ok(Self { root, making_folder: Mutex::new(()), _lock: lock }),
+            Ok(()) => Ok(Self { root, durable_folders: Mutex::default(), _lock: lock }),
             Err(TryLockError::WouldBlock) => {
                 Err(Error::CannotStart(format!("{} is in use by another Grampus server", root.display())))
             }
@@ -41,8 +42,16 @@ impl Directory {
 
     fn create_file(&self, name: &str) -> Result<OpenFile> {
         let path = self.root.join(name);
-        let _making = self.making_folder.lock();
-        let file = make_folder(parent(&path)).and_then(|()| File::create(&path)).map_err(failed("create", &path))?;
+        let (folder, mut durable) = (parent(&path), self.durable_folders.lock());
+        if !durable.contains(folder) {
+            let mut own_folders = folder.ancestors().take_while(|folder| *folder != self.root);
+            make_folder(folder)
+                .and_then(|()| own_folders.try_for_each(sync_folder_of))
+                .map_err(failed("create", folder))?;
+            durable.insert(folder.to_owned());
+        }
+        drop(durable);
+        let file = File::create(&path).map_err(failed("create", &path))?;
         Ok(OpenFile { file, path })
     }
 }
@@ -89,7 +98,10 @@ impl Storage for Directory {
         for name in names {
             let path = self.root.join(name);
             let removed = if path.is_dir() { fs::remove_dir(&path) } else { fs::remove_file(&path) };
-            unless_missing(removed).map_err(failed("delete", &path))?;
+            // A folder in which someone else has left a file is theirs to remove.
+            if !removed.as_ref().is_err_and(|cause| cause.kind() == ErrorKind::DirectoryNotEmpty) {
+                unless_missing(removed).map_err(failed("delete", &path))?;
+            }
         }
         Ok(())
     }

@@ -1,7 +1,10 @@
 //! Reads that race with writes and flushes. What a quiet region answers is compared with real HBase in `compat-tests`.
 
 use super::*;
-use crate::{cell::Direction, region::Snapshot};
+use crate::{
+    cell::{Direction, SequenceId},
+    region::Snapshot,
+};
 
 #[test]
 fn a_scanner_that_pauses_at_every_cell_keeps_its_view_through_writes_and_flushes() {
@@ -105,5 +108,39 @@ fn a_client_whose_clock_is_behind_finds_a_tables_state() {
         let until_yesterday = TimeRange { min: 0, max: node.env().now() - 86_400_000 };
         let query = Query::row("t".into(), [FamilyQuery::whole(2, until_yesterday)]);
         assert_eq!(scan(&node.meta_region(), query), [r"t table:state=\x08\x00"]);
+    });
+}
+
+#[test]
+fn a_scan_resumed_at_an_old_read_point_loses_no_row_to_a_flush() {
+    let (storage, resumed) =
+        (Simulated::new(Medium::Disk, 1), || Query { snapshot: Snapshot::AsOf(SequenceId(1)), ..everything() });
+    run(1, async |env| {
+        let node = start(&env, &storage).await;
+        node.create_table(&table(&[]), vec![]).await.unwrap();
+        let region = &node.regions()[0];
+        write_each(region, [put("a", "f:q", 1, "old"), put("b", "f:q", 1, "later")]).await;
+        node.flush_region(region).await.unwrap();
+        assert_eq!(scan(region, resumed()), ["a f:q=old"]);
+        write_each(region, [put("c", "f:q", 1, "old"), put("c", "f:q", 2, "new")]).await;
+        node.stop().await.unwrap();
+    });
+    run(2, async |env| {
+        let query = Query { snapshot: Snapshot::AsOf(SequenceId(3)), ..everything() };
+        assert_eq!(scan(&start(&env, &storage).await.regions()[0], query), ["a f:q=old", "b f:q=later", "c f:q=new"]);
+    });
+}
+
+#[test]
+fn large_reads_take_turns_at_the_memory() {
+    with_region(&[], async |_, region| {
+        write_each(region, ["f:a", "f:b"].map(|column| put("r", column, 1, &"v".repeat(4 << 20)))).await;
+        let get =
+            |pace: &mut Pace| region.get(Query::row("r".into(), everything().families), &mut Output::default(), pace);
+        let mut first = Pace::patient();
+        assert_eq!(get(&mut first), Ok(2));
+        assert!(matches!(get(&mut Pace::patient()), Err(Error::RegionTooBusy(_))));
+        drop(first);
+        assert_eq!(get(&mut Pace::patient()), Ok(2));
     });
 }

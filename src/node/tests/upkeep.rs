@@ -38,7 +38,7 @@ fn a_start_clears_away_uncommitted_files_and_replayed_wals() {
     run(2, async |env| {
         let node = start(&env, &storage).await;
         env.sleep(Duration::from_secs(60)).await;
-        assert_eq!(names_in(&storage, "wal/"), [""; 0]);
+        assert_eq!(names_in(&storage, "wal/"), [format!("wal/{:016x}/{:016x}", 2, 0)]);
         assert_eq!(names_in(&storage, "data/"), [format!("data/{:016x}{:016x}", 2, 0), "data/notes".into()]);
         assert_eq!(scan(&node.regions()[0], everything()), ["r f:q=v"]);
     });
@@ -109,5 +109,38 @@ fn writers_stay_within_the_memory_budget() {
             assert!(node.host.memstores.get() < memory.memstore_bytes() + 2 * value.len());
         }
         assert!(region.file_totals().1 > 4 << 20);
+    });
+}
+
+#[test]
+fn a_copy_that_lacks_its_catalog_or_its_wal_is_refused() {
+    for (medium, folder) in
+        [Medium::Disk, Medium::Bucket].into_iter().flat_map(|medium| [(medium, "catalog"), (medium, "wal")])
+    {
+        let storage = Simulated::new(medium, 1);
+        run(1, async |env| {
+            let node = start(&env, &storage).await;
+            node.create_table(&table(&[]), vec![]).await.unwrap();
+            write_each(&node.regions()[0], [put("r", "f:q", 1, "v")]).await;
+        });
+        let checkpoints = if folder == "catalog" { names_in(&storage, "checkpoint") } else { vec![] };
+        storage.delete(&[names_in(&storage, folder), checkpoints].concat()).unwrap();
+        for seed in 2..4 {
+            let refusal =
+                run(seed, async |env| Node::start(env, Arc::new(storage.clone()), options()).await.err().unwrap());
+            assert!(refusal.to_string().contains(folder), "{refusal}");
+        }
+    }
+}
+
+#[test]
+fn idle_regions_are_bounded_and_leave_the_memstores_to_writers() {
+    run(1, async |env| {
+        let node = start(&env, &Simulated::new(Medium::Disk, 1)).await;
+        let keys = |count: u32| (1..count).map(|key| Bytes::from(key.to_string())).collect();
+        assert!(matches!(node.create_table(&table(&[]), keys(10_000)).await, Err(Error::Invalid(_))));
+        node.create_table(&table(&[]), keys(2000)).await.unwrap();
+        assert_eq!(scan(&node.meta_region(), everything()).len(), 2000 * 6);
+        assert_eq!(node.host.memstores.get(), 0);
     });
 }

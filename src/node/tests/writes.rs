@@ -108,3 +108,12 @@ fn a_repeated_append_to_a_long_value_is_applied_once() {
         assert_eq!([append(1).await, append(2).await, append(1).await, append(3).await], [2000, 4000, 2000, 6000]);
     });
 }
+
+#[test]
+fn a_small_append_cannot_make_a_huge_write() {
+    with_region(&[], async |_, region| {
+        write_each(region, [put("r", "f:q", 1, &"v".repeat(1 << 20))]).await;
+        let append = mutation(MutationKind::Append, "r", &[("f:q", Kind::Put, LATEST, &b"v"[..]); 5000]);
+        assert!(matches!(region.write(alone(append)).await, Err(Error::Invalid(_))));
+    });
+}

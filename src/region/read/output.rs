@@ -86,6 +86,7 @@ impl Output {
         self.block.byte_len() - mark.offset
     }
 
+    #[inline]
     pub fn byte_len(&self) -> usize {
         self.block.byte_len()
     }

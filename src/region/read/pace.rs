@@ -6,12 +6,15 @@ use crate::{
     cell::Io,
     env::Env,
     error::{Error, Result},
+    region::{Charge, Host},
 };
 
 /// A step is a cell or a row looked at, or this many bytes copied.
 const BYTES_PER_STEP: usize = 256;
 /// About a tenth of a millisecond: as long as one call may hold up the others on its connection.
 const INLINE_STEPS: usize = 8192;
+/// More than the reply to a scan with a client's default settings.
+const UNCHARGED_BYTES: usize = 3 << 20;
 const STEPS_BETWEEN_CLOCK_READS: usize = 256;
 
 pub struct Pace {
@@ -19,6 +22,9 @@ pub struct Pace {
     kind: Kind,
     is_overdue: bool,
     scanned_bytes: u64,
+    /// How large the output may grow before the next charge.
+    covered_bytes: usize,
+    charge: Option<Charge>,
 }
 
 enum Kind {
@@ -30,21 +36,20 @@ enum Kind {
 impl Pace {
     /// For a connection's own task. The read fails with [`Error::WouldBlock`] on a cache miss, or if it is long.
     pub fn inline() -> Self {
-        Self { steps_left: INLINE_STEPS, kind: Kind::Inline, is_overdue: false, scanned_bytes: 0 }
+        Self::new(Kind::Inline, INLINE_STEPS)
     }
 
     pub fn patient() -> Self {
-        Self { steps_left: usize::MAX, kind: Kind::Patient, is_overdue: false, scanned_bytes: 0 }
+        Self::new(Kind::Patient, usize::MAX)
     }
 
     /// Patient, but returns what it has once `env`'s uptime passes `deadline`. It always gets a little further.
     pub fn until(env: Env, deadline: Duration) -> Self {
-        Self {
-            steps_left: STEPS_BETWEEN_CLOCK_READS,
-            kind: Kind::Until(env, deadline),
-            is_overdue: false,
-            scanned_bytes: 0,
-        }
+        Self::new(Kind::Until(env, deadline), STEPS_BETWEEN_CLOCK_READS)
+    }
+
+    fn new(kind: Kind, steps_left: usize) -> Self {
+        Self { steps_left, kind, is_overdue: false, scanned_bytes: 0, covered_bytes: UNCHARGED_BYTES, charge: None }
     }
 
     pub fn is_inline(&self) -> bool {
@@ -62,6 +67,23 @@ impl Pace {
             _ if cache_blocks => Io::Read,
             _ => Io::ReadUncached,
         }
+    }
+
+    /// Lets the read's output grow to `bytes`, unless other large reads have taken the memory. One alone always may.
+    #[inline]
+    pub(super) fn cover(&mut self, bytes: usize, host: &Host) -> Result<()> {
+        if bytes > self.covered_bytes { self.charge(bytes, host) } else { Ok(()) }
+    }
+
+    #[cold]
+    fn charge(&mut self, bytes: usize, host: &Host) -> Result<()> {
+        (self.covered_bytes, self.charge) = (bytes + UNCHARGED_BYTES, None);
+        let others = host.large_reads.get();
+        if others > 0 && others + self.covered_bytes > host.memory.in_flight_bytes() {
+            return Err(Error::RegionTooBusy("Other large reads have taken the memory for replies".into()));
+        }
+        self.charge = Some(Charge::new(host.large_reads.clone(), self.covered_bytes));
+        Ok(())
     }
 
     /// The size of the cells looked at since the last call.

@@ -1,6 +1,6 @@
 //! Puts families together into rows, and calls the filter as HBase's `RegionScannerImpl` does.
 
-use std::ops::Bound;
+use std::{ops::Bound, sync::Arc};
 
 use bytes::Bytes;
 use smallvec::SmallVec;
@@ -14,11 +14,12 @@ use crate::{
     cell::{Direction, RowOrder, SequenceId, same_bytes},
     error::{Error, Result},
     filter::Filter,
-    region::{Region, view::View},
+    region::{Host, Region, view::View},
 };
 
 /// What holds for every family of a read.
 pub struct Scope {
+    pub host: Arc<Host>,
     pub order: RowOrder,
     pub direction: Direction,
     pub stop: Bound<Bytes>,
@@ -79,6 +80,7 @@ pub struct RowReader {
 impl RowReader {
     pub fn new(region: &Region, mut query: Query, read_point: SequenceId) -> Result<Self> {
         let scope = Scope {
+            host: region.host.clone(),
             order: region.order(),
             direction: query.direction,
             is_single_row: query.is_single_row(),

@@ -15,15 +15,33 @@ use crate::{
     region::Region,
 };
 
-/// The read points of a region's open scanners, each with how many share it.
-#[derive(Default)]
-pub struct ReadPoints(Mutex<BTreeMap<SequenceId, usize>>);
+/// Where a region's scanners and its flushes agree on which old cells may go.
+pub struct ReadPoints(Mutex<Registry>);
+
+struct Registry {
+    /// Those of open scanners, each with how many share it.
+    open: BTreeMap<SequenceId, usize>,
+    /// Flushes may have dropped cells that an earlier one would see. A scanner that asks for one gets this instead:
+    /// it had better see a row's later state than no row at all.
+    earliest: SequenceId,
+}
 
 impl ReadPoints {
-    /// The oldest that any read, open or to come, can have.
-    pub fn oldest(&self, committed: impl FnOnce() -> SequenceId) -> SequenceId {
-        let open = self.0.lock();
-        open.keys().next().copied().unwrap_or(SequenceId::MAX).min(committed())
+    pub fn new(earliest: SequenceId) -> Self {
+        Self(Mutex::new(Registry { open: BTreeMap::new(), earliest }))
+    }
+
+    /// Returns the oldest read point in use, which it makes the earliest that a scanner can have, and what that was.
+    pub fn pin_oldest(&self, committed: impl FnOnce() -> SequenceId) -> (SequenceId, SequenceId) {
+        let mut registry = self.0.lock();
+        let (oldest, before) =
+            (registry.open.keys().next().copied().unwrap_or(SequenceId::MAX).min(committed()), registry.earliest);
+        registry.earliest = oldest.max(before);
+        (oldest, before)
+    }
+
+    pub fn set_earliest(&self, earliest: SequenceId) {
+        self.0.lock().earliest = earliest;
     }
 }
 
@@ -35,7 +53,7 @@ struct Registration {
 
 impl Drop for Registration {
     fn drop(&mut self) {
-        if let Entry::Occupied(mut count) = self.region.read_points.0.lock().entry(self.read_point) {
+        if let Entry::Occupied(mut count) = self.region.read_points.0.lock().open.entry(self.read_point) {
             *count.get_mut() -= 1;
             if *count.get() == 0 {
                 count.remove();
@@ -51,10 +69,10 @@ pub struct Scanner {
 
 impl Scanner {
     pub fn open(region: Arc<Region>, query: Query) -> Result<Self> {
-        let mut open = region.read_points.0.lock();
-        let read_point = query.snapshot.read_point(region.read_point());
-        *open.entry(read_point).or_default() += 1;
-        drop(open);
+        let mut registry = region.read_points.0.lock();
+        let read_point = query.snapshot.read_point(region.read_point()).max(registry.earliest);
+        *registry.open.entry(read_point).or_default() += 1;
+        drop(registry);
         let registration = Registration { region, read_point };
         Ok(Self { rows: RowReader::new(&registration.region, query, read_point)?, registration })
     }

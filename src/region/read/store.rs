@@ -188,6 +188,7 @@ impl StoreScanner {
                     if target.out.bytes_since(target.start) > scope.max_row_bytes {
                         return Err(row_too_big(cell.row(), scope));
                     }
+                    pace.cover(target.out.byte_len(), &scope.host)?;
                     if included >= scope.store_end {
                         break;
                     }

@@ -13,7 +13,7 @@ use foldhash::{HashMap, fast::RandomState};
 use super::{MutationKind, Write};
 use crate::cell::{Cell, Kind, Timestamp};
 
-/// No write waits longer. A stamp further ahead was chosen by a client, or means that the wall clock has stepped back.
+/// No write waits longer. Under a counter that is further ahead than this, a put or delete is lost, as in HBase.
 pub const LONGEST_WAIT_MS: Timestamp = 1000;
 
 #[derive(Clone, Copy, Hash)]

@@ -18,7 +18,6 @@ use std::{
 use bytes::Bytes;
 use foldhash::HashSet;
 pub use mutation::{Condition, Expectation, Mutation, MutationKind, Write};
-use smallvec::SmallVec;
 use tokio::sync::{Notify, OwnedMutexGuard};
 
 use self::{
@@ -27,7 +26,7 @@ use self::{
 };
 use super::{Pace, Record, Region, Snapshot, nonces::MAX_RESULTS_BYTES};
 use crate::{
-    cell::{Cell, CellBlock, Cells, SequenceId, Timestamp, same_bytes},
+    cell::{CellBlock, Cells, SequenceId, Timestamp},
     error::{Error, Result},
     log::{Position, Records},
     schema::Durability,
@@ -80,8 +79,8 @@ pub struct Applied {
 /// How far a write got without waiting.
 enum Attempt {
     Applied(Applied),
-    /// It was applied before, with this sequence id, and its results were too large to keep.
-    Repeated(SequenceId, Pending),
+    /// It was applied before, perhaps with a known sequence id, and its results were not kept.
+    Repeated(Option<SequenceId>, Pending),
     /// It must be resolved on a thread that may wait, and not before this time.
     Delayed(Timestamp),
 }
@@ -155,7 +154,8 @@ impl Region {
 
     fn attempt(&self, writer: &mut Writer, write: &Write) -> Result<Attempt> {
         self.check_open()?;
-        if let Some(first) = write.nonce.and_then(|nonce| self.host.nonces.get(nonce)) {
+        let now = writer.clock.advance_to(self.host.env.now());
+        if let Some(first) = write.nonce.map_or(Ok(None), |nonce| self.host.nonces.get(nonce, now))? {
             if first.results.is_empty() {
                 return Ok(Attempt::Repeated(first.sequence, writer.pending()));
             }
@@ -163,7 +163,6 @@ impl Region {
             results.extend(Cells::checked_before(&first.results));
             return Ok(Attempt::Applied(Applied { passed: true, results, pending: writer.pending() }));
         }
-        let now = writer.clock.advance_to(self.host.env.now());
         let time = writer.clock.time_for(write, self.table.families.iter().map(|family| &family.name));
         if time > now {
             return Ok(Attempt::Delayed(time));
@@ -187,7 +186,14 @@ impl Region {
             env.sleep(Duration::from_millis(wait_ms.cast_unsigned())).await;
         }
         let (region, time) = (self.clone(), time.max(env.now()));
-        let (edit, write) = env.read(move || (region.resolve(&write, time, &mut Pace::patient()), write)).await;
+        let cached =
+            if write.is_large() { Err(Error::WouldBlock) } else { self.resolve(&write, time, &mut Pace::inline()) };
+        let (edit, write) = match cached {
+            Err(Error::WouldBlock) => {
+                env.read(move || (region.resolve(&write, time, &mut Pace::patient()), write)).await
+            }
+            edit => (edit, write),
+        };
 
         let (region, mut writer) = (self.clone(), self.writer.clone().lock_owned().await);
         let is_large = write.is_large();
@@ -205,10 +211,10 @@ impl Region {
     }
 
     /// Reads back what a write answered the first time. If a flush has dropped that, the present values must do.
-    async fn repeat(self: &Arc<Self>, write: Write, sequence: SequenceId, pending: Pending) -> Result<Applied> {
+    async fn repeat(self: &Arc<Self>, write: Write, sequence: Option<SequenceId>, pending: Pending) -> Result<Applied> {
         self.settle(pending).await?;
         let region = self.clone();
-        let read = move || match region.read_results(&write, Snapshot::AsOf(sequence))? {
+        let read = move || match region.read_results(&write, sequence.map_or(Snapshot::Committed, Snapshot::AsOf))? {
             results if results.is_empty() => region.read_results(&write, Snapshot::Committed),
             results => Ok(results),
         };
@@ -252,7 +258,7 @@ impl Region {
     /// Makes a record part of the region's state in memory.
     fn absorb(&self, writer: &mut Writer, record: &Record<'_>) {
         writer.sequence = record.sequence;
-        let mut bytes = self.insert(record.cells.clone(), record.sequence);
+        let mut bytes = self.view.load().insert(&self.table, record.cells.clone(), record.sequence);
         if record.nonce.is_some() {
             self.host.nonces.remember(record);
             let len_before = writer.nonces.byte_len();
@@ -264,14 +270,6 @@ impl Region {
             bytes += added;
         }
         self.note_growth(bytes);
-    }
-
-    /// The cells' families must exist.
-    pub(super) fn insert(&self, cells: Cells<'_>, sequence: SequenceId) -> usize {
-        let (view, cells) = (self.view.load(), cells.collect::<SmallVec<[Cell<'_>; 16]>>());
-        let runs = cells.chunk_by(|a, b| same_bytes(a.row(), b.row()) && same_bytes(a.family(), b.family()));
-        let store = |cell: Cell<'_>| &view.stores[self.table.family_index(cell.family()).expect("it was checked")];
-        runs.rev().map(|run| store(run[0]).memstores[0].insert(run, sequence)).sum()
     }
 
     fn check_open(&self) -> Result<()> {

@@ -21,6 +21,7 @@ pub struct Edit {
     pub results: CellBlock,
     /// Where in `cells` are the markers and counters that the server stamped, for the clock.
     pub stamped: Vec<usize>,
+    max_bytes: usize,
 }
 
 impl Region {
@@ -35,7 +36,9 @@ impl Region {
         if let Some(refusal) = &write.refusal {
             return Err(Error::clone(refusal));
         }
-        let mut edit = Edit { time: now, cells: CellBlock::with_capacity(write.cell_bytes()), ..Edit::default() };
+        let (cells, max_bytes) =
+            (CellBlock::with_capacity(write.cell_bytes()), write.cell_bytes() + self.host.memory.max_growth_bytes());
+        let mut edit = Edit { time: now, cells, max_bytes, ..Edit::default() };
         for mutation in &write.mutations {
             match mutation.kind {
                 MutationKind::Put => mutation.cells().try_for_each(|cell| edit.push(mutation, cell, put_time))?,
@@ -110,6 +113,7 @@ impl Region {
                 while old_cells.next_if(|old| old.qualifier() < delta.qualifier()).is_some() {}
                 let old = old_cells.peek().copied().filter(|old| old.qualifier() == delta.qualifier());
                 edit.push_delta(mutation, *delta, old)?;
+                pace.spend(old.map_or(0, |old| old.value().len() / 256))?;
             }
         }
         let new_cells = edit.cells.cells_from(start);
@@ -174,7 +178,7 @@ impl Edit {
             None => self.cells.push_stamped(cell, timestamp),
             Some(_) => self.push_with_ttl(mutation, CellParts { timestamp, ..cell.parts() })?,
         }
-        Ok(())
+        self.check_size()
     }
 
     fn push_delta(&mut self, mutation: &Mutation, delta: Cell<'_>, old: Option<Cell<'_>>) -> Result<()> {
@@ -200,7 +204,18 @@ impl Edit {
             return Err(Error::Invalid(format!("A cell's tags would take {} bytes, of at most 65535", tags.len())));
         }
         self.cells.push_parts(CellParts { tags, ..parts });
-        Ok(())
+        self.check_size()
+    }
+
+    #[inline]
+    fn check_size(&self) -> Result<()> {
+        if self.cells.byte_len() <= self.max_bytes {
+            return Ok(());
+        }
+        Err(Error::Invalid(format!(
+            "The cells of this write would take over {} bytes. Send it in parts",
+            self.max_bytes
+        )))
     }
 
     pub fn stamped_cells(&self) -> impl Iterator<Item = Cell<'_>> {
