@@ -140,7 +140,8 @@ pub fn decode_condition(
     region.check_row(&row)?;
     if let Some(filter) = &message.filter {
         let families = decode_families(region, &[], time_range, &[])?;
-        let query = Query { filter: Some(decode_filter(filter, env)?), ..Query::row(row.clone(), families) };
+        let filter = Some(decode_filter(filter, env)?);
+        let query = Query { filter, loads_families_on_demand: false, ..Query::row(row.clone(), families) };
         return Ok(Condition { row, query, expectation: Expectation::AnyCell });
     }
     let comparator =

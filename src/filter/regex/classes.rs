@@ -151,6 +151,13 @@ pub(super) fn property(name: &str, flags: i32) -> Option<ClassUnicode> {
     } else {
         java(name).or_else(|| standard(name.strip_prefix("gc=").unwrap_or(name)))?
     };
+    if flags & flag::CASE_INSENSITIVE != 0 && flags & flag::ASCII_PROPERTY_CASE != 0 {
+        let mut class = set(&members)?;
+        let ascii = class.iter().flat_map(|range| range.start()..=range.end().min('z'));
+        let others = ascii.filter(char::is_ascii_alphabetic).map(|c| char::from(c as u8 ^ 0x20));
+        class.union(&ClassUnicode::new(others.map(|c| ClassUnicodeRange::new(c, c))));
+        return Some(class);
+    }
     // Without regard to case, a class of one case stands for all three.
     set(match members.as_str() {
         members if flags & flag::CASE_INSENSITIVE == 0 => members,

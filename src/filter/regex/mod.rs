@@ -44,6 +44,8 @@ mod flag {
     pub const CANON_EQ: i32 = 128;
     pub const UNICODE_CLASSES: i32 = 256;
     pub const ALL: i32 = 511;
+    /// Not Java's: in a named class only ASCII letters take their other case, as in Joni.
+    pub const ASCII_PROPERTY_CASE: i32 = 512;
 }
 
 /// A pattern that no flag affects any more.
@@ -123,13 +125,17 @@ impl JavaRegex {
 
     /// A regex whose [`is_match`](Self::is_match) is `Matcher.find`.
     pub(super) fn searching(pattern: &str, flags: i32) -> Result<Self> {
+        if flags & !flag::ALL != 0 {
+            return Err(invalid(pattern, format_args!("{flags:#x} holds an unknown flag")));
+        }
         Self::compile(pattern, flags, Extent::Anywhere, MAX_BACKTRACKS)
     }
 
     /// HBase hands Joni three of Java's flags. Joni ends lines at `\n` alone, and knows all of Unicode unasked.
     pub(super) fn searching_as_joni(pattern: &str, flags: i32) -> Result<Self> {
         let given = flags & (flag::CASE_INSENSITIVE | flag::DOTALL | flag::MULTILINE);
-        Self::searching(pattern, given | flag::UNIX_LINES | flag::UNICODE_CLASSES)
+        let flags = given | flag::UNIX_LINES | flag::UNICODE_CLASSES | flag::ASCII_PROPERTY_CASE;
+        Self::compile(pattern, flags, Extent::Anywhere, MAX_BACKTRACKS)
     }
 
     pub(super) fn is_match(&self, text: &str) -> Result<bool> {

@@ -12,9 +12,7 @@ use crate::error::{Error, Result};
 pub(super) fn parse(pattern: &str, flags: i32) -> Result<(Expr, usize)> {
     let tokens = tokenize(pattern, flags & flag::LITERAL != 0);
     let mut parser = Parser { pattern, tokens, at: 0, flags, depth: 0, groups: 0, names: HashMap::new(), weight: 0 };
-    if flags & !flag::ALL != 0 {
-        return Err(invalid(pattern, format_args!("{flags:#x} holds an unknown flag")));
-    } else if parser.has(flag::CANON_EQ) {
+    if parser.has(flag::CANON_EQ) {
         return Err(parser.unimplemented("CANON_EQ"));
     }
     let expr = parser.choice()?;

@@ -86,12 +86,15 @@ impl Deletes {
 }
 
 impl Markers {
+    /// In the order of HBase's `ScanDeleteTracker`, which shows in the markers that a flush keeps.
     fn hides(&self, timestamp: Timestamp) -> Hidden {
-        if self.column || self.family >= Some(timestamp) {
+        if self.family >= Some(timestamp) {
             Hidden::RestOfColumn
-        } else if self.version == Some(timestamp)
-            || self.family_versions.binary_search_by(|marked| timestamp.cmp(marked)).is_ok()
-        {
+        } else if self.family_versions.binary_search_by(|marked| timestamp.cmp(marked)).is_ok() {
+            Hidden::ThisVersion
+        } else if self.column {
+            Hidden::RestOfColumn
+        } else if self.version == Some(timestamp) {
             Hidden::ThisVersion
         } else {
             Hidden::No
