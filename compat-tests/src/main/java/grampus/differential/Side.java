@@ -24,7 +24,7 @@ import org.apache.hbase.thirdparty.com.google.common.util.concurrent.MoreExecuto
 /** One of the two servers being compared. */
 final class Side implements AutoCloseable {
   enum Role {
-    /** Keeps its default file layout: with tiny blocks and encodings HBase loses cells. */
+    /** Keeps each file in one plain block: near the start of another, HBase can pass over family markers. */
     REFERENCE,
     SUBJECT
   }
@@ -72,6 +72,9 @@ final class Side implements AutoCloseable {
   private ColumnFamilyDescriptor family(Term term) {
     ColumnFamilyDescriptorBuilder family =
         ColumnFamilyDescriptorBuilder.newBuilder(Notation.bytes(term.text(0)));
+    if (role == Role.REFERENCE) {
+      family.setBlocksize(1 << 20);
+    }
     for (Term option : term.from(1)) {
       switch (option.word()) {
         case "versions" -> family.setMaxVersions(option.number(0));

@@ -22,6 +22,11 @@ final class Written {
       return List.of(kinds).contains(kind);
     }
 
+    /** Its timestamp, or one that stands for all of today's. */
+    long rank() {
+      return time == null ? Notation.timestamp("t0") - 1 : Notation.timestamp(time);
+    }
+
     boolean sharesFamily(Entry other) {
       return row.equals(other.row) && family.equals(other.family);
     }
@@ -74,6 +79,10 @@ final class Written {
     }
   }
 
+  Stream<Entry> all() {
+    return entries.stream();
+  }
+
   List<Entry> flushed() {
     return entries.subList(0, flushed);
   }
@@ -88,6 +97,13 @@ final class Written {
 
   Stream<Entry> in(Term family) {
     return entries.stream().filter(entry -> entry.family.equals(family.text(0)));
+  }
+
+  /** The families that a read names, or else all. */
+  Stream<Term> familiesRead(Term step) {
+    List<String> named = step.search("families", "columns").flatMap(option -> option.args().stream())
+        .map(column -> CellSpec.parse(column).family()).toList();
+    return families.stream().filter(family -> named.isEmpty() || named.contains(family.text(0)));
   }
 
   Stream<byte[]> rows() {
