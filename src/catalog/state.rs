@@ -19,7 +19,7 @@ pub struct State {
     pub namespaces: BTreeMap<String, pb::NamespaceDescriptor>,
     pub tables: BTreeMap<TableName, Table>,
     pub is_balancer_on: bool,
-    /// Rises with each change that `hbase:meta` or the znodes show. Not stored.
+    /// Rises with each change that the system tables or the znodes show. Not stored.
     pub layout_version: u64,
     /// The files that edits have let go of. Not stored: a start looks for such files itself.
     pub(super) released: Vec<Released>,
@@ -79,9 +79,13 @@ impl State {
             Change::PutWal(wal) => drop(self.wals.insert(wal.boot, wal)),
             Change::DropWal(boot) => drop(self.wals.remove(&boot)),
             Change::PutNamespace(namespace) => {
+                self.layout_version += 1;
                 self.namespaces.insert(String::from_utf8_lossy(&namespace.name).into_owned(), namespace);
             }
-            Change::DropNamespace(name) => drop(self.namespaces.remove(&name)),
+            Change::DropNamespace(name) => {
+                self.layout_version += 1;
+                self.namespaces.remove(&name);
+            }
             Change::PutTable(record) => self.put_table(record)?,
             Change::DropTable(name) => self.drop_table(&TableName::parse(&name)?),
             Change::EnableTable(name) => self.switch_table(&name, true)?,

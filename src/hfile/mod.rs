@@ -33,5 +33,6 @@ mod writer;
 pub use cache::BlockCache;
 pub use cursor::FileCursor;
 pub use options::{Bloom, Compression, Encoding, WriterOptions};
+pub use read_ahead::thread_read_time;
 pub use reader::HFile;
 pub use writer::{Summary, Writer};

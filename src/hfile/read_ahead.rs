@@ -1,5 +1,8 @@
 //! Turns a run of neighbouring reads into few large ones, because a bucket charges time and money by the request.
 
+use std::cell::Cell;
+use std::time::{Duration, Instant};
+
 use bytes::Bytes;
 
 use super::block::Extent;
@@ -33,9 +36,20 @@ impl ReadAhead {
             };
             // Never hold two windows at once.
             self.window = Bytes::new();
+            let started = Instant::now();
             self.window = source.read_at(range.start, (range.end - range.start) as usize)?;
+            READ_TIME.set(READ_TIME.get() + started.elapsed());
             self.offset = range.start;
         }
         Ok(&self.window[(wanted.offset - self.offset) as usize..][..wanted.len as usize])
     }
+}
+
+thread_local! {
+    static READ_TIME: Cell<Duration> = const { Cell::new(Duration::ZERO) };
+}
+
+/// How long this thread has waited for blocks in all. It is only reported, so it need not come from the engine's clock.
+pub fn thread_read_time() -> Duration {
+    READ_TIME.get()
 }

@@ -7,7 +7,7 @@ use hbase_protos as pb;
 use crate::{
     error::Result,
     filter::JavaRegex,
-    node::{Node, meta_descriptor},
+    node::Node,
     rpc::{Call, Reply},
     schema::{DEFAULT_NAMESPACE, TableDescriptor, TableName},
 };
@@ -83,7 +83,8 @@ fn in_namespace(node: &Node, namespace: &str, includes_system: bool) -> Result<T
         node.namespace(namespace)?;
     }
     let mut tables: Tables = node.catalog.state().tables.values().map(|table| table.descriptor.clone()).collect();
-    tables.insert(tables.partition_point(|table| table.name < meta_descriptor().name), meta_descriptor().clone());
+    tables.extend(node.system_regions().iter().map(|region| region.table.clone()));
+    tables.sort_by(|left, right| left.name.cmp(&right.name));
     tables.retain(|table| namespace.is_empty() || table.name.namespace() == namespace);
     tables.retain(|table| includes_system || !table.name.is_system());
     Ok(tables)
@@ -101,7 +102,7 @@ fn named(node: &Node, names: &[pb::TableName]) -> Result<Tables> {
     for name in names {
         let name = TableName::from_proto(name)?;
         let stored = state.tables.get(&name).map(|table| &table.descriptor);
-        tables.extend(stored.or(name.is_meta().then(meta_descriptor)).cloned());
+        tables.extend(stored.or(node.system_region_of(&name).map(|region| &region.table)).cloned());
     }
     Ok(tables)
 }

@@ -28,7 +28,7 @@ impl Master {
 
     fn live_server(&self) -> pb::LiveServerInfo {
         let (node, host) = (&self.node, &self.node.host);
-        let region_loads: Vec<_> = node.regions_with_meta().iter().map(|region| region_load(region)).collect();
+        let region_loads: Vec<_> = node.all_regions().iter().map(|region| region_load(region)).collect();
         let requests = region_loads.iter().map(|load| load.read_requests_count() + load.write_requests_count());
         let now = Some(node.env().now().cast_unsigned());
         let server_load = pb::ServerLoad {
@@ -53,6 +53,6 @@ impl Master {
         };
         let state = self.node.catalog.state();
         let tables = state.tables.iter().map(|(name, table)| count(name, table.regions.len() as u32, table.is_enabled));
-        tables.chain([count(&TableName::meta(), 1, true)]).collect()
+        tables.chain(self.node.system_regions().iter().map(|region| count(&region.info.table, 1, true))).collect()
     }
 }

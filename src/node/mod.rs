@@ -3,10 +3,10 @@
 mod collector;
 mod flusher;
 mod lease;
-mod meta;
 mod namespaces;
 mod recovery;
 mod schema_locks;
+mod system_tables;
 mod tables;
 #[cfg(test)]
 mod tests;
@@ -17,11 +17,10 @@ use bytes::Bytes;
 use foldhash::fast::RandomState;
 use hbase_protos as pb;
 use indexmap::IndexMap;
-pub use meta::meta_descriptor;
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::{Notify, watch};
 
-use self::{collector::Leftovers, lease::Lease, meta::MetaView, schema_locks::SchemaLocks};
+use self::{collector::Leftovers, lease::Lease, schema_locks::SchemaLocks, system_tables::SystemTables};
 use crate::{
     catalog::{Catalog, Change, Cluster, Wal},
     cell::Escaped,
@@ -56,7 +55,7 @@ pub struct Node {
     online: RwLock<IndexMap<Bytes, Arc<Region>, RandomState>>,
     /// Regions that were closed, which a read may still be using.
     retired: Mutex<Vec<(u64, Weak<Region>)>>,
-    meta: MetaView,
+    system: SystemTables,
     layout_changed: watch::Sender<()>,
     schema_locks: SchemaLocks,
     /// Ids are the time of creation, raised where needed so that no two regions ever share one.
@@ -90,7 +89,7 @@ impl Node {
             schema_locks: SchemaLocks::default(),
             last_region_id: AtomicU64::new(last.last_region_id),
             catalog,
-            meta: MetaView::new(host.clone()),
+            system: SystemTables::new(&host),
             host,
             name: pb::ServerName { host_name: options.host_name, port, start_code },
             wal,
@@ -152,27 +151,26 @@ impl Node {
     /// An open region, by its name or its encoded name.
     pub fn region(&self, name: &[u8]) -> Result<Arc<Region>> {
         self.check_lease()?;
-        let region = self.online.read().get(RegionInfo::encoded_part(name)).cloned();
-        match region {
-            Some(region) => Ok(region),
-            None if RegionInfo::is_meta_name(name) => Ok(self.meta_region()),
-            None => Err(Error::NotServingRegion(format!("{:.500}", Escaped(name).to_string()))),
-        }
+        let encoded_name = RegionInfo::encoded_part(name);
+        let region = self.online.read().get(encoded_name).cloned();
+        let not_serving = || Error::NotServingRegion(format!("{:.500}", Escaped(name).to_string()));
+        region.or_else(|| self.system_region(encoded_name)).ok_or_else(not_serving)
     }
 
-    /// The open regions, other than meta's.
+    /// The open regions, other than those of system tables.
     pub fn regions(&self) -> Vec<Arc<Region>> {
         self.online.read().values().cloned().collect()
     }
 
-    pub fn regions_with_meta(&self) -> Vec<Arc<Region>> {
-        [self.regions(), vec![self.meta_region()]].concat()
+    pub fn all_regions(&self) -> Vec<Arc<Region>> {
+        [&self.regions(), self.system_regions()].concat()
     }
 
     pub fn regions_of(&self, table: &TableName) -> Vec<Arc<Region>> {
         let (state, online) = (self.catalog.state(), self.online.read());
         let stored = state.tables.get(table).into_iter().flat_map(|table| table.regions.values());
-        stored.filter_map(|region| online.get(region.info.encoded_name()).cloned()).collect()
+        let open = stored.filter_map(|region| online.get(region.info.encoded_name()));
+        open.chain(self.system_region_of(table)).cloned().collect()
     }
 
     /// Changes whenever a table is created, dropped, enabled or disabled.

@@ -25,7 +25,7 @@ impl Node {
         check_split_keys(name, &mut split_keys)?;
         let _lock = self.schema_locks.lock_table(name).await;
         self.namespace(name.namespace())?;
-        if name.is_meta() || self.catalog.state().tables.contains_key(name) {
+        if self.system_region_of(name).is_some() || self.catalog.state().tables.contains_key(name) {
             return Err(Error::TableExists(name.to_string()));
         }
         self.check_room_for(table, &split_keys)?;
@@ -33,7 +33,7 @@ impl Node {
     }
 
     pub async fn disable_table(&self, name: &TableName) -> Result<()> {
-        if name.is_meta() {
+        if self.system_region_of(name).is_some() {
             return Err(Error::Constraint("Cannot disable catalog table".into()));
         }
         let _lock = self.schema_locks.lock_table(name).await;
@@ -80,7 +80,7 @@ impl Node {
     }
 
     pub fn is_enabled(&self, name: &TableName) -> Result<bool> {
-        Ok(name.is_meta() || self.catalog.state().table(name)?.is_enabled)
+        Ok(self.system_region_of(name).is_some() || self.catalog.state().table(name)?.is_enabled)
     }
 
     fn require_enabled(&self, name: &TableName) -> Result<()> {

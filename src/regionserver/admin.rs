@@ -27,7 +27,7 @@ impl RegionServer {
                 })
             }
             "GetOnlineRegion" => {
-                let mut regions = node.regions_with_meta();
+                let mut regions = node.all_regions();
                 regions.sort_by(|left, right| {
                     (&left.info.table, &left.info.start_key).cmp(&(&right.info.table, &right.info.start_key))
                 });
@@ -50,9 +50,8 @@ impl RegionServer {
             "GetRegionLoad" => {
                 let request: pb::GetRegionLoadRequest = call.decode()?;
                 let regions = match request.table_name.as_ref().map(TableName::from_proto).transpose()? {
-                    Some(table) if table.is_meta() => vec![node.meta_region()],
                     Some(table) => node.regions_of(&table),
-                    None => node.regions_with_meta(),
+                    None => node.all_regions(),
                 };
                 Reply::new(&pb::GetRegionLoadResponse {
                     region_loads: regions.iter().map(|region| region_load(region)).collect(),

@@ -14,6 +14,7 @@ use crate::{
     cell::SequenceId,
     env::Env,
     error::{Error, Result},
+    hfile::thread_read_time,
     region::{Cuts, Metrics, Output, Pace, Region, Scanner},
     rpc::{Call, Peer, Reply},
 };
@@ -171,6 +172,7 @@ impl OpenScan {
         let (mut response, mut out) =
             (pb::ScanResponse::default(), new_output(&ask.peer, self.last_reply_bytes / 8 * 9));
         let heap_bytes = if ask.takes_partials { self.max_result_bytes } else { usize::MAX };
+        let read_time_before = thread_read_time();
         let cuts = Cuts { cells: self.batch_cells, heap_bytes, for_time: true };
         let (mut scanner, mut whole_rows, mut scanned_bytes) = (self.scanner.resume(pace)?, 0, 0);
         while response.cells_per_result.len() < ask.results && whole_rows < ask.whole_rows {
@@ -202,7 +204,8 @@ impl OpenScan {
         }
         response.more_results_in_region = Some(scanner.position().is_some() || ask.results == 0);
         let metrics = scanner.pause();
-        response.scan_metrics = ask.wants_metrics.then(|| scan_metrics(metrics, scanned_bytes));
+        response.scan_metrics =
+            ask.wants_metrics.then(|| scan_metrics(metrics, scanned_bytes, thread_read_time() - read_time_before));
         // With rows in the reply the client goes on to the next region, where the filter starts afresh.
         let is_filter_done = self.scanner.is_filter_done() && response.cells_per_result.is_empty();
         response.more_results = Some(whole_rows < ask.whole_rows && !is_filter_done);
@@ -219,13 +222,14 @@ fn positive_or_unlimited(value: u32) -> usize {
     count(value).filter(|value| *value > 0).map_or(usize::MAX, |value| value as usize)
 }
 
-fn scan_metrics(metrics: Metrics, scanned_bytes: u64) -> pb::ScanMetrics {
+fn scan_metrics(metrics: Metrics, scanned_bytes: u64, read_time: Duration) -> pb::ScanMetrics {
     let pair =
         |(name, value): (&str, u64)| pb::NameInt64Pair { name: Some(name.into()), value: Some(value.cast_signed()) };
     let counts = [
         ("ROWS_SCANNED", metrics.rows_scanned),
         ("ROWS_FILTERED", metrics.rows_filtered),
         ("BLOCK_BYTES_SCANNED", scanned_bytes),
+        ("FS_READ_TIME", read_time.as_micros().div_ceil(1000) as u64),
     ];
     pb::ScanMetrics { metrics: counts.map(pair).into() }
 }

@@ -52,10 +52,6 @@ impl RegionInfo {
         }
     }
 
-    pub fn is_meta_name(name: &[u8]) -> bool {
-        Self::encoded_part(name) == META_ENCODED_NAME
-    }
-
     pub fn contains(&self, row: &[u8]) -> bool {
         compare_bytes(&self.start_key, row).is_le()
             && (self.end_key.is_empty() || compare_bytes(row, &self.end_key).is_lt())
@@ -94,6 +90,6 @@ mod tests {
         let region = RegionInfo::new(TableName::parse("t").unwrap(), 12, "a".into(), Bytes::new());
         assert_eq!(region.to_string(), "t,a,12.a94599a6e7a69c7460d3df788c942a61.");
         assert_eq!(region.encoded_name(), b"a94599a6e7a69c7460d3df788c942a61");
-        assert!(RegionInfo::is_meta_name(b"hbase:meta,,1") && RegionInfo::is_meta_name(b"1588230740"));
+        assert_eq!(RegionInfo::encoded_part(b"hbase:meta,,1"), b"1588230740");
     }
 }

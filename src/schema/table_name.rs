@@ -10,6 +10,8 @@ use crate::{
 
 pub const DEFAULT_NAMESPACE: &str = "default";
 pub const SYSTEM_NAMESPACE: &str = "hbase";
+/// In bytes. HBase keeps a directory of that name, and so allows no more.
+const MAX_NAMESPACE_LEN: usize = 255;
 
 /// `namespace:qualifier`, or the qualifier alone in the default namespace. HBase lists tables in this text's order.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -81,9 +83,15 @@ impl fmt::Display for TableName {
 }
 
 pub fn check_namespace_name(name: &[u8]) -> Result<&str> {
-    let legal = |name: &&str| !name.is_empty() && name.chars().all(|letter| letter.is_alphanumeric() || letter == '_');
+    let legal = |name: &&str| {
+        (1..=MAX_NAMESPACE_LEN).contains(&name.len())
+            && name.chars().all(|letter| letter.is_alphanumeric() || letter == '_')
+    };
     std::str::from_utf8(name).ok().filter(legal).ok_or_else(|| {
-        Error::IllegalArgument(format!("Illegal namespace name <{}>: use letters, digits and '_'", Escaped(name)))
+        Error::IllegalArgument(format!(
+            "Illegal namespace name <{}>: use up to {MAX_NAMESPACE_LEN} letters, digits and '_'",
+            Escaped(name)
+        ))
     })
 }
 

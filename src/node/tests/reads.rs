@@ -107,7 +107,7 @@ fn a_client_whose_clock_is_behind_finds_a_tables_state() {
     with_region(&[], async |node, _| {
         let until_yesterday = TimeRange { min: 0, max: node.env().now() - 86_400_000 };
         let query = Query::row("t".into(), [FamilyQuery::whole(2, until_yesterday)]);
-        assert_eq!(scan(&node.meta_region(), query), [r"t table:state=\x08\x00"]);
+        assert_eq!(scan(&node.region(b"hbase:meta,,1").unwrap(), query), [r"t table:state=\x08\x00"]);
     });
 }
 

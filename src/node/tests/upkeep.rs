@@ -140,7 +140,7 @@ fn idle_regions_are_bounded_and_leave_the_memstores_to_writers() {
         let keys = |count: u32| (1..count).map(|key| Bytes::from(key.to_string())).collect();
         assert!(matches!(node.create_table(&table(&[]), keys(10_000)).await, Err(Error::Invalid(_))));
         node.create_table(&table(&[]), keys(2000)).await.unwrap();
-        assert_eq!(scan(&node.meta_region(), everything()).len(), 2000 * 6);
+        assert_eq!(scan(&node.region(b"hbase:meta,,1").unwrap(), everything()).len(), 2001 * 6);
         assert_eq!(node.host.memstores.get(), 0);
     });
 }

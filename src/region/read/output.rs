@@ -6,7 +6,7 @@ use crate::{
 };
 
 /// Clients state sizes in bytes of Java heap. A cell's object takes this much more than its entry in a cell block.
-const HEAP_OVERHEAD_BYTES: usize = 44;
+const HEAP_OVERHEAD_BYTES: usize = 28;
 
 #[derive(Default)]
 pub struct Output {
