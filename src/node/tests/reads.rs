@@ -3,6 +3,7 @@
 use super::*;
 use crate::{
     cell::{Direction, SequenceId},
+    filter::Filter,
     region::Snapshot,
 };
 
@@ -142,5 +143,61 @@ fn large_reads_take_turns_at_the_memory() {
         assert!(matches!(get(&mut Pace::patient()), Err(Error::RegionTooBusy(_))));
         drop(first);
         assert_eq!(get(&mut Pace::patient()), Ok(2));
+    });
+}
+
+fn filtered(class: &str, filter: impl prost::Message) -> Query {
+    let (name, serialized_filter) =
+        (format!("org.apache.hadoop.hbase.filter.{class}"), Some(filter.encode_to_vec().into()));
+    Query { filter: Some(Filter::decode(&pb::Filter { name, serialized_filter }, || 0).unwrap()), ..everything() }
+}
+
+#[test]
+fn hints_skip_blocks() {
+    let range = |row: &'static str| pb::RowRange {
+        start_row: Some(row.into()),
+        start_row_inclusive: Some(true),
+        stop_row: Some(row.into()),
+        stop_row_inclusive: Some(true),
+    };
+    let rows =
+        filtered("MultiRowRangeFilter", pb::MultiRowRangeFilter { row_range_list: vec![range("0100"), range("1900")] });
+    let columns = filtered("ColumnPrefixFilter", pb::ColumnPrefixFilter { prefix: "1900".into() });
+    let reversed = Query { direction: Direction::Reverse, ..rows.clone() };
+    for (query, is_wide, count) in [(rows, false, 2), (reversed, false, 2), (columns, true, 1)] {
+        with_region(&[("BLOCKSIZE", "1024")], async |node, region| {
+            let cell = |number| match is_wide {
+                true => put("r", &format!("f:{number:04}"), 1, &"v".repeat(200)),
+                false => put(&format!("{number:04}"), "f:q", 1, &"v".repeat(200)),
+            };
+            region.write(Write { mutations: (0..2000).map(cell).collect(), ..Write::default() }).await.unwrap();
+            node.flush_region(region).await.unwrap();
+            assert_eq!(scan(region, query).len(), count);
+            assert!(node.host.cache.used_bytes() < region.file_totals().1 / 20);
+        });
+    }
+}
+
+#[test]
+fn an_overdue_scan_returns_with_nothing_and_then_goes_on() {
+    with_region(&[], async |node, region| {
+        let cell = |number: u32| put(&(number / 500).to_string(), &format!("f:{number}"), i64::from(number % 499), "v");
+        region.write(Write { mutations: (0..2000).map(cell).collect(), ..Write::default() }).await.unwrap();
+        let query =
+            Query::range(Bound::Unbounded, Bound::Unbounded, [FamilyQuery::whole(0, TimeRange { min: 7, max: 8 })]);
+        let (mut scanner, mut out, mut heartbeats) =
+            (Scanner::open(region.clone(), query.clone()).unwrap(), Output::default(), 0);
+        loop {
+            let pace = &mut Pace::until(node.env().clone(), Duration::ZERO);
+            let mut active = scanner.resume(pace).unwrap();
+            heartbeats +=
+                usize::from(active.next(&mut out, Cuts { for_time: true, ..Cuts::NONE }, pace).unwrap().cells == 0);
+            if active.position().is_none() {
+                break;
+            }
+            active.pause();
+        }
+        assert!(heartbeats > 1);
+        assert_eq!(out.into_block().cells().map(text).collect::<Vec<_>>(), scan(region, query));
     });
 }

@@ -19,6 +19,7 @@ const STEPS_BETWEEN_CLOCK_READS: usize = 256;
 
 pub struct Pace {
     steps_left: usize,
+    steps_between_clock_reads: usize,
     kind: Kind,
     is_overdue: bool,
     scanned_bytes: u64,
@@ -49,7 +50,16 @@ impl Pace {
     }
 
     fn new(kind: Kind, steps_left: usize) -> Self {
-        Self { steps_left, kind, is_overdue: false, scanned_bytes: 0, covered_bytes: UNCHARGED_BYTES, charge: None }
+        let steps_between_clock_reads = STEPS_BETWEEN_CLOCK_READS;
+        Self {
+            steps_left,
+            steps_between_clock_reads,
+            kind,
+            is_overdue: false,
+            scanned_bytes: 0,
+            covered_bytes: UNCHARGED_BYTES,
+            charge: None,
+        }
     }
 
     pub fn is_inline(&self) -> bool {
@@ -59,6 +69,13 @@ impl Pace {
     #[inline]
     pub fn is_overdue(&self) -> bool {
         self.is_overdue
+    }
+
+    /// For a filter that can spend a good part of a second on one cell, and would overrun the deadline by minutes.
+    pub(super) fn watch_clock_closely(&mut self) {
+        if matches!(self.kind, Kind::Until(..)) {
+            (self.steps_left, self.steps_between_clock_reads) = (2, 2);
+        }
     }
 
     pub(super) fn io(&self, cache_blocks: bool) -> Io {
@@ -113,7 +130,7 @@ impl Pace {
             Kind::Patient => {}
             Kind::Until(env, deadline) => self.is_overdue = env.uptime() >= *deadline,
         }
-        self.steps_left = STEPS_BETWEEN_CLOCK_READS;
+        self.steps_left = self.steps_between_clock_reads;
         Ok(())
     }
 }

@@ -120,6 +120,9 @@ impl RowReader {
         for store in &mut self.stores {
             store.attach(&view.stores[store.index], &self.scope, pace)?;
         }
+        if self.filter.as_ref().is_some_and(Filter::may_be_slow) {
+            pace.watch_clock_closely();
+        }
         match self.stage {
             Stage::BeforeRow => self.find_row(),
             Stage::InRow { .. } => self.mark_stores_on_row(),
