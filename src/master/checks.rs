@@ -8,16 +8,7 @@ use crate::{
     schema::{TableDescriptor, Values},
 };
 
-const FILE_TRACKER: &str = "hbase.store.file-tracker.impl";
 const SANITY_CHECKS: &str = "hbase.table.sanity.checks";
-
-/// HBase adds this one key to every new table, and tools that compare descriptors expect it back.
-pub fn with_defaults(mut schema: pb::TableSchema) -> pb::TableSchema {
-    if Values::of_table(&schema).get(FILE_TRACKER).is_none() {
-        schema.attributes.push(pb::BytesBytesPair { first: FILE_TRACKER.into(), second: "DEFAULT".into() });
-    }
-    schema
-}
 
 /// `checks_sanity` is the server's setting.
 pub fn check_new_table(table: &TableDescriptor, checks_sanity: bool) -> Result<()> {

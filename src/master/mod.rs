@@ -1,6 +1,7 @@
 //! `MasterService`, and the registry by which clients find the cluster without ZooKeeper.
 
 mod checks;
+mod defaults;
 mod listing;
 mod procedures;
 mod registry;
@@ -11,10 +12,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use hbase_protos as pb;
 
-use self::{
-    checks::{check_new_table, with_defaults},
-    procedures::Procedures,
-};
+use self::{checks::check_new_table, defaults::with_defaults, procedures::Procedures};
 use crate::{
     catalog::Change,
     cell::Escaped,
