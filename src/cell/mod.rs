@@ -56,6 +56,12 @@ pub enum Kind {
 }
 
 impl Kind {
+    /// Whether it applies to every column of its family, and so has no qualifier of its own.
+    #[inline]
+    pub fn is_family_marker(self) -> bool {
+        matches!(self, Self::DeleteFamily | Self::DeleteFamilyVersion)
+    }
+
     #[inline]
     pub fn from_code(code: u8) -> Option<Self> {
         match code {

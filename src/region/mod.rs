@@ -122,8 +122,8 @@ impl Region {
         self.view.store(Arc::new(view));
     }
 
-    pub fn is_open(&self) -> bool {
-        self.is_open.load(Ordering::Acquire)
+    fn check_open(&self) -> Result<()> {
+        if self.is_open.load(Ordering::Acquire) { Ok(()) } else { Err(Error::NotServingRegion(self.info.to_string())) }
     }
 
     /// A closed region refuses writes and ends scans. What was written before is still to be flushed.

@@ -58,7 +58,7 @@ pub fn decode_mutation(message: &pb::MutationProto, source: &mut CellSource, reg
         let (stray, row) = (Escaped(stray.row()), Escaped(&row));
         return Err(Error::WrongRow(format!("The row in a cell, {stray}, doesn't match the original one, {row}")));
     }
-    let timestamp = decode_timestamp(message.timestamp, LATEST)?;
+    let timestamp = decode_timestamp(message.timestamp)?;
     let cell_block = if cell_block.is_empty() {
         inline_cells(message, kind, &row, timestamp, &mut source.inline_room_bytes)?
     } else {
@@ -176,14 +176,13 @@ fn inline_cells(
             if cell.tags().len() > usize::from(u16::MAX) {
                 return Err(Error::IllegalArgument("A cell's tags may take at most 65535 bytes".into()));
             }
-            let is_of_family = matches!(kind, Kind::DeleteFamily | Kind::DeleteFamilyVersion);
             block.push_parts(CellParts {
                 row,
                 family: &column.family,
-                qualifier: if is_of_family { &[] } else { cell.qualifier() },
+                qualifier: if kind.is_family_marker() { &[] } else { cell.qualifier() },
                 timestamp: match mutation {
                     MutationKind::Put => cell.timestamp.map_or(timestamp, u64::cast_signed),
-                    _ => decode_timestamp(cell.timestamp, LATEST)?,
+                    _ => decode_timestamp(cell.timestamp)?,
                 },
                 kind,
                 value: if is_marker { &[] } else { cell.value() },
@@ -210,8 +209,8 @@ fn marker_kind(code: i32) -> Result<Kind> {
     }
 }
 
-fn decode_timestamp(timestamp: Option<u64>, default: Timestamp) -> Result<Timestamp> {
-    match timestamp.map_or(default, u64::cast_signed) {
+fn decode_timestamp(timestamp: Option<u64>) -> Result<Timestamp> {
+    match timestamp.map_or(LATEST, u64::cast_signed) {
         timestamp @ 0.. => Ok(timestamp),
         timestamp => Err(Error::IllegalArgument(format!("Timestamp cannot be negative. ts={timestamp}"))),
     }

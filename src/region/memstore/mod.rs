@@ -22,7 +22,7 @@ use self::{
 };
 use super::Gauge;
 use crate::{
-    cell::{Cell, ColumnKey, Cursor, Direction, Kind, RowOrder, SequenceId},
+    cell::{Cell, ColumnKey, Cursor, Direction, RowOrder, SequenceId},
     error::Result,
 };
 
@@ -78,7 +78,7 @@ impl Memstore {
         // Clients mostly send columns in order, so going backwards puts each at the front, where searches start.
         for cell in cells.iter().rev() {
             let key = cell.column_key();
-            if matches!(cell.kind(), Kind::DeleteFamily | Kind::DeleteFamilyVersion) {
+            if cell.kind().is_family_marker() {
                 self.has_family_markers.store(true, Ordering::Release);
             }
             let compare = |node: Node<'_, CellHeader>| {

@@ -136,7 +136,7 @@ impl Matcher {
         let key = cell.column_key();
         self.enter_column(key.qualifier);
         let Rules { now, is_raw, time_range, .. } = self.rules;
-        if !self.column.is_open && (is_raw || !is_family_marker(key)) {
+        if !self.column.is_open && (is_raw || !cell.kind().is_family_marker()) {
             return Ok(skip(self.leave_column()));
         }
         if key.timestamp < self.rules.oldest_relevant {
@@ -303,9 +303,4 @@ impl Matcher {
             _ => skip(self.leave_column()),
         })
     }
-}
-
-#[inline]
-fn is_family_marker(key: ColumnKey<'_>) -> bool {
-    key.kind == Kind::DeleteFamily as u8 || key.kind == Kind::DeleteFamilyVersion as u8
 }

@@ -144,10 +144,6 @@ impl RowReader {
         self.filter.as_ref().is_some_and(Filter::is_done)
     }
 
-    pub fn judges_rows(&self) -> bool {
-        self.judges_rows
-    }
-
     /// After an error the reader must be dropped.
     pub fn next(&mut self, out: &mut Output, cuts: Cuts, pace: &mut Pace) -> Result<Piece> {
         let cuts = if self.judges_rows { Cuts::NONE } else { cuts };

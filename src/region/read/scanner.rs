@@ -9,11 +9,7 @@ use std::{
 use parking_lot::Mutex;
 
 use super::{Cuts, Metrics, Output, Pace, Piece, Query, rows::RowReader};
-use crate::{
-    cell::SequenceId,
-    error::{Error, Result},
-    region::Region,
-};
+use crate::{cell::SequenceId, error::Result, region::Region};
 
 /// Where a region's scanners and its flushes agree on which old cells may go.
 pub struct ReadPoints(Mutex<Registry>);
@@ -81,11 +77,6 @@ impl Scanner {
         self.registration.read_point
     }
 
-    /// Whether its filter must see rows whole, so that they are never cut.
-    pub fn judges_rows(&self) -> bool {
-        self.rows.judges_rows()
-    }
-
     pub fn is_filter_done(&self) -> bool {
         self.rows.is_filter_done()
     }
@@ -93,9 +84,7 @@ impl Scanner {
     /// Takes the region's memstores and files as they are now. After an error, here or later, drop the scanner.
     pub fn resume(&mut self, pace: &mut Pace) -> Result<ActiveScanner<'_>> {
         let region = &self.registration.region;
-        if !region.is_open() {
-            return Err(Error::NotServingRegion(region.info.to_string()));
-        }
+        region.check_open()?;
         self.rows.attach(&region.view.load(), pace)?;
         self.rows.metrics = Metrics::default();
         Ok(ActiveScanner(self))

@@ -11,7 +11,7 @@ use std::hash::BuildHasher;
 use foldhash::{HashMap, fast::RandomState};
 
 use super::{MutationKind, Write};
-use crate::cell::{Cell, Kind, Timestamp};
+use crate::cell::{Cell, Timestamp};
 
 /// No write waits longer. Under a counter that is further ahead than this, a put or delete is lost, as in HBase.
 pub const LONGEST_WAIT_MS: Timestamp = 1000;
@@ -104,6 +104,5 @@ impl Clock {
 }
 
 fn place_of(cell: Cell<'_>) -> Place<'_> {
-    let is_of_family = matches!(cell.kind(), Kind::DeleteFamily | Kind::DeleteFamilyVersion);
-    (cell.row(), cell.family(), (!is_of_family).then(|| cell.qualifier()))
+    (cell.row(), cell.family(), (!cell.kind().is_family_marker()).then(|| cell.qualifier()))
 }

@@ -271,8 +271,4 @@ impl Region {
         }
         self.note_growth(bytes);
     }
-
-    fn check_open(&self) -> Result<()> {
-        if self.is_open() { Ok(()) } else { Err(Error::NotServingRegion(self.info.to_string())) }
-    }
 }
