@@ -8,6 +8,8 @@ pub enum Error {
     WouldBlock,
     #[error("cannot {action} {object}: {cause}")]
     Storage { action: &'static str, object: String, cause: String },
+    #[error("the disk that holds {0} is full; writes are refused until it has room")]
+    DiskFull(String),
     #[error("{object} is damaged: {detail}")]
     Corrupt { object: String, detail: String },
     /// The server must not start on this storage, or with these settings.

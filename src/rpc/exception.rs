@@ -80,7 +80,7 @@ impl From<&Error> for Exception {
             Error::WrongRegion(_) => ("regionserver.WrongRegionException", false),
             Error::FailedSanityCheck(_) => ("exceptions.FailedSanityCheckException", true),
             Error::NoSuchFamily { .. } => ("regionserver.NoSuchColumnFamilyException", true),
-            Error::RegionTooBusy(_) => ("RegionTooBusyException", false),
+            Error::RegionTooBusy(_) | Error::DiskFull(_) => ("RegionTooBusyException", false),
             Error::RowTooBig(_) => ("regionserver.RowTooBigException", true),
             Error::WrongRow(_) => ("client.WrongRowIOException", false),
             Error::MultiResultTooLarge(_) => ("MultiActionResultTooLarge", false),

@@ -17,6 +17,8 @@ use crate::error::{Error, Result};
 /// S3 wants at least 5 MiB in each part but the last, and at most 10,000 parts.
 const PART_BYTES: usize = 8 << 20;
 const PARTS_IN_FLIGHT: usize = 2;
+/// S3 copies no larger object in one request.
+const MAX_COPY_BYTES: u64 = 5_000_000_000;
 
 /// One of these must be set. Without any, `object_store` would ask the cloud's metadata address unbidden.
 const CREDENTIAL_SOURCES: [&str; 5] = [
@@ -69,6 +71,16 @@ impl Bucket {
             .map_err(|cause| refuse(&cause))?;
         let prefix = Path::parse(prefix).map_err(|cause| refuse(&cause))?;
         Ok(Self { store: Arc::new(store), url: url.trim_end_matches('/').into(), prefix, runtime })
+    }
+
+    /// `None` if there is no such object.
+    pub fn size_of(&self, name: &str) -> Result<Option<u64>> {
+        self.run("read", name, async {
+            match self.store.head(&self.path(name)).await {
+                Err(object_store::Error::NotFound { .. }) => Ok(None),
+                found => Ok(Some(found?.size)),
+            }
+        })
     }
 
     fn path(&self, name: &str) -> Path {
@@ -134,6 +146,24 @@ impl Storage for Bucket {
                 put => put.map(|_| true),
             }
         })
+    }
+
+    fn replace(&self, name: &str, bytes: Bytes) -> Result<()> {
+        self.run("write", name, self.store.put(&self.path(name), bytes.into())).map(drop)
+    }
+
+    fn copy(&self, from: &str, to: &str) -> Result<()> {
+        if self.size_of(to)?.is_some() {
+            return Ok(());
+        }
+        let Some(size_bytes) = self.size_of(from)?.filter(|size| *size > MAX_COPY_BYTES) else {
+            return self.run("copy", from, self.store.copy(&self.path(from), &self.path(to)));
+        };
+        let (source, mut upload) = (self.open(from), self.upload(to)?);
+        for offset in (0..size_bytes).step_by(PART_BYTES) {
+            upload.write(&source.read_at(offset, PART_BYTES.min((size_bytes - offset) as usize))?)?;
+        }
+        upload.finish()
     }
 
     fn delete(&self, names: &[String]) -> Result<()> {

@@ -8,13 +8,17 @@ use std::{
     io::{self, ErrorKind, Write},
     os::unix::fs::FileExt,
     path::{Path, PathBuf},
-    sync::{Arc, OnceLock},
+    sync::Arc,
 };
 
 use bytes::Bytes;
 use parking_lot::Mutex;
 
-use super::{Disk, Entry, ReadAt, Segment, Storage, Upload};
+use super::{
+    Disk, Entry, ReadAt, Segment, Storage, Upload, Usage,
+    open_files::{OpenFiles, read_error},
+    reserve::Reserve,
+};
 use crate::error::{Error, Result};
 
 pub struct Directory {
@@ -22,25 +26,37 @@ pub struct Directory {
     /// Those whose names this process has made durable. One that merely exists may have been made just before a kill.
     durable_folders: Mutex<HashSet<PathBuf>>,
     /// The lock is on the directory itself, so taking it writes nothing, and it ends with the process.
-    _lock: File,
+    lock: Option<File>,
+    open_files: Arc<OpenFiles>,
+    reserve: Mutex<Reserve>,
 }
 
 impl Directory {
     /// Creates the directory if it is missing.
     pub fn lock(root: &Path) -> Result<Self> {
-        let root = std::path::absolute(root).map_err(failed("open", root))?;
-        make_folder(&root).map_err(failed("create", &root))?;
-        let lock = File::open(&root).map_err(failed("open", &root))?;
+        let unlocked = Self::read_only(root)?;
+        let root = &unlocked.root;
+        make_folder(root).map_err(failed("create", root))?;
+        let lock = File::open(root).map_err(failed("open", root))?;
         match lock.try_lock() {
-            Ok(()) => Ok(Self { root, durable_folders: Mutex::default(), _lock: lock }),
+            Ok(()) => Ok(Self { lock: Some(lock), ..unlocked }),
             Err(TryLockError::WouldBlock) => {
                 Err(Error::CannotStart(format!("{} is in use by another Grampus server", root.display())))
             }
-            Err(TryLockError::Error(cause)) => Err(failed("lock", &root)(cause)),
+            Err(TryLockError::Error(cause)) => Err(failed("lock", root)(cause)),
         }
     }
 
-    fn create_file(&self, name: &str) -> Result<OpenFile> {
+    /// For looking at a directory that a server may be using. It takes no lock, and must not be written to.
+    pub fn read_only(root: &Path) -> Result<Self> {
+        let root = std::path::absolute(root).map_err(failed("open", root))?;
+        let (durable_folders, reserve) = Default::default();
+        Ok(Self { root, durable_folders, lock: None, open_files: OpenFiles::within_limit(), reserve })
+    }
+
+    /// The path of a new file, whose folder is then durable.
+    fn prepare(&self, name: &str) -> Result<PathBuf> {
+        assert!(self.lock.is_some(), "only the holder of the lock writes");
         let path = self.root.join(name);
         let (folder, mut durable) = (parent(&path), self.durable_folders.lock());
         if !durable.contains(folder) {
@@ -50,9 +66,24 @@ impl Directory {
                 .map_err(failed("create", folder))?;
             durable.insert(folder.to_owned());
         }
-        drop(durable);
+        Ok(path)
+    }
+
+    fn create_file(&self, name: &str) -> Result<OpenFile> {
+        let path = self.prepare(name)?;
         let file = File::create(&path).map_err(failed("create", &path))?;
         Ok(OpenFile { file, path })
+    }
+
+    /// Gives the file its name only once it is durable.
+    fn write_whole(&self, name: &str, write: impl FnOnce(&mut File) -> io::Result<()>) -> Result<()> {
+        let (mut partial, path) = (self.create_file(&format!("{name}.partial"))?, self.root.join(name));
+        write(&mut partial.file)
+            .and_then(|()| partial.file.sync_data())
+            .and_then(|()| fs::rename(&partial.path, &path))
+            .and_then(|()| sync_folder_of(&path))
+            .inspect_err(|_| drop(fs::remove_file(&partial.path)))
+            .map_err(failed("create", &path))
     }
 }
 
@@ -79,7 +110,7 @@ impl Storage for Directory {
 
     fn read(&self, name: &str) -> Result<Option<Bytes>> {
         let path = self.root.join(name);
-        Ok(unless_missing(fs::read(&path)).map_err(failed("read", &path))?.map(Bytes::from))
+        Ok(unless_missing(fs::read(&path)).map_err(|cause| read_error(&path, cause))?.map(Bytes::from))
     }
 
     fn create(&self, name: &str, bytes: Bytes) -> Result<bool> {
@@ -87,11 +118,22 @@ impl Storage for Directory {
         if path.try_exists().map_err(failed("create", &path))? {
             return Ok(false);
         }
-        let mut partial = self.create_file(&format!("{name}.partial"))?;
-        partial.write(&bytes)?;
-        partial.sync()?;
-        fs::rename(&partial.path, &path).and_then(|()| sync_folder_of(&path)).map_err(failed("create", &path))?;
-        Ok(true)
+        self.replace(name, bytes).map(|()| true)
+    }
+
+    fn replace(&self, name: &str, bytes: Bytes) -> Result<()> {
+        self.write_whole(name, |file| file.write_all(&bytes))
+    }
+
+    fn copy(&self, from: &str, to: &str) -> Result<()> {
+        let (source, target) = (self.root.join(from), self.prepare(to)?);
+        // A link needs no space, and no sector to be readable.
+        match fs::hard_link(&source, &target) {
+            Err(cause) if cause.kind() != ErrorKind::AlreadyExists => {
+                self.write_whole(to, |file| io::copy(&mut File::open(&source)?, file).map(drop))
+            }
+            _ => sync_folder_of(&target).map_err(failed("create", &target)),
+        }
     }
 
     fn delete(&self, names: &[String]) -> Result<()> {
@@ -107,11 +149,11 @@ impl Storage for Directory {
     }
 
     fn open(&self, name: &str) -> Arc<dyn ReadAt> {
-        Arc::new(LazyFile { path: self.root.join(name), file: OnceLock::new() })
+        self.open_files.open(self.root.join(name))
     }
 
     fn upload(&self, name: &str) -> Result<Box<dyn Upload>> {
-        Ok(Box::new(self.create_file(name)?))
+        Ok(Box::new(NewFile { open: self.create_file(name)?, len: 0, is_finished: false }))
     }
 
     fn disk(&self) -> Option<&dyn Disk> {
@@ -127,9 +169,20 @@ impl Disk for Directory {
     }
 
     fn sync(&self, name: &str) -> Result<()> {
+        if self.lock.is_none() {
+            return Ok(());
+        }
         let path = self.root.join(name);
         let synced = File::open(&path).and_then(|file| file.sync_data());
         unless_missing(synced).map(drop).map_err(failed("sync", &path))
+    }
+
+    fn usage(&self) -> Result<Usage> {
+        self.reserve.lock().usage(&self.root).map_err(failed("measure", &self.root))
+    }
+
+    fn reserve(&self, bytes: u64) -> Result<()> {
+        self.reserve.lock().resize(&self.root, bytes).map_err(failed("reserve space in", &self.root))
     }
 }
 
@@ -138,13 +191,33 @@ struct OpenFile {
     path: PathBuf,
 }
 
-impl Upload for OpenFile {
+/// A file that is removed unless it is finished, so that a failed write gives its space back.
+struct NewFile {
+    open: OpenFile,
+    len: u64,
+    is_finished: bool,
+}
+
+impl Upload for NewFile {
     fn write(&mut self, bytes: &[u8]) -> Result<()> {
-        self.file.write_all(bytes).map_err(failed("write", &self.path))
+        self.open.write_at(self.len, bytes)?;
+        self.len += bytes.len() as u64;
+        Ok(())
     }
 
-    fn finish(self: Box<Self>) -> Result<()> {
-        self.file.sync_data().and_then(|()| sync_folder_of(&self.path)).map_err(failed("sync", &self.path))
+    fn finish(mut self: Box<Self>) -> Result<()> {
+        self.open.sync()?;
+        sync_folder_of(&self.open.path).map_err(failed("sync", &self.open.path))?;
+        self.is_finished = true;
+        Ok(())
+    }
+}
+
+impl Drop for NewFile {
+    fn drop(&mut self) {
+        if !self.is_finished {
+            let _ = fs::remove_file(&self.open.path);
+        }
     }
 }
 
@@ -155,26 +228,6 @@ impl Segment for OpenFile {
 
     fn sync(&mut self) -> Result<()> {
         self.file.sync_data().map_err(failed("sync", &self.path))
-    }
-}
-
-struct LazyFile {
-    path: PathBuf,
-    file: OnceLock<File>,
-}
-
-impl ReadAt for LazyFile {
-    fn read_at(&self, offset: u64, len: usize) -> Result<Bytes> {
-        let file = match self.file.get() {
-            Some(file) => file,
-            None => {
-                let opened = File::open(&self.path).map_err(failed("open", &self.path))?;
-                self.file.get_or_init(|| opened)
-            }
-        };
-        let mut bytes = vec![0; len];
-        file.read_exact_at(&mut bytes, offset).map_err(failed("read", &self.path))?;
-        Ok(bytes.into())
     }
 }
 
@@ -203,7 +256,10 @@ fn unless_missing<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
 }
 
 fn failed(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Error {
-    move |cause| Error::storage(action, path.display(), cause)
+    move |cause| match cause.kind() {
+        ErrorKind::StorageFull | ErrorKind::QuotaExceeded => Error::DiskFull(path.display().to_string()),
+        _ => Error::storage(action, path.display(), cause),
+    }
 }
 
 #[cfg(test)]
@@ -217,6 +273,25 @@ mod tests {
         assert!(Directory::lock(folder.path()).err().unwrap().to_string().contains("in use"));
         drop(first);
         assert!(Directory::lock(folder.path()).is_ok());
+    }
+
+    #[test]
+    fn an_unfinished_upload_leaves_nothing() {
+        let folder = tempfile::tempdir().unwrap();
+        let storage = Directory::lock(folder.path()).unwrap();
+        storage.upload("a/b").unwrap().write(b"half").unwrap();
+        assert_eq!(storage.list("a"), Ok(vec![]));
+    }
+
+    #[test]
+    fn a_copy_outlasts_the_replacement_of_its_source() {
+        let folder = tempfile::tempdir().unwrap();
+        let storage = Directory::lock(folder.path()).unwrap();
+        for contents in ["first", "second"] {
+            storage.replace("a", contents.into()).unwrap();
+            storage.copy("a", "b/a").unwrap();
+        }
+        assert_eq!([storage.read("a"), storage.read("b/a")], [Ok(Some("second".into())), Ok(Some("first".into()))]);
     }
 
     #[test]

@@ -25,19 +25,26 @@ pub fn claim(storage: &dyn Storage) -> Result<()> {
         }
         storage.create(NAME, Bytes::from(CONTENTS))?;
     }
-    match storage.read(NAME)? {
-        Some(contents) if contents == CONTENTS => {}
-        contents => {
-            let found = String::from_utf8_lossy(contents.as_deref().unwrap_or_default());
-            return refuse(&format!("is in a format that this release does not know: {:.60?}", found.trim()));
-        }
-    }
+    check_format(storage)?;
     if storage.create(NAME, Bytes::from(CONTENTS))? {
         return refuse(
             "ignores conditional writes (If-None-Match), without which two servers could overwrite each other",
         );
     }
     Ok(())
+}
+
+/// Checks that the storage is ours, and changes nothing.
+pub fn check_format(storage: &dyn Storage) -> Result<()> {
+    let why = match storage.read(NAME)? {
+        Some(contents) if contents == CONTENTS => return Ok(()),
+        Some(contents) => {
+            let found = String::from_utf8_lossy(&contents);
+            format!("is in a format that this release does not know: its file {NAME} says {:.60?}", found.trim())
+        }
+        None => format!("is not Grampus storage: it has no file named {NAME}"),
+    };
+    Err(Error::CannotStart(format!("{} {why}", storage.location())))
 }
 
 #[cfg(test)]

@@ -6,15 +6,19 @@
 mod bucket;
 mod directory;
 mod format;
+mod open_files;
+mod reserve;
 #[cfg(test)]
 pub mod simulated;
+mod space;
 
 use std::sync::Arc;
 
 pub use bucket::Bucket;
 use bytes::Bytes;
 pub use directory::Directory;
-pub use format::claim;
+pub use format::{check_format, claim};
+pub use space::Space;
 
 use crate::error::{Error, Result};
 
@@ -38,6 +42,12 @@ pub trait Storage: Send + Sync {
     /// Creates the object, whole and durable, unless it exists. Says whether it did. After an error it may have.
     fn create(&self, name: &str, bytes: Bytes) -> Result<bool>;
 
+    /// Puts the object, whole and durable, in place of any of that name. Only a salvage changes an object.
+    fn replace(&self, name: &str, bytes: Bytes) -> Result<()>;
+
+    /// Makes `to` a whole and durable copy of `from`, unless it exists. Neither may be written in place afterwards.
+    fn copy(&self, from: &str, to: &str) -> Result<()>;
+
     /// Missing objects are no error.
     fn delete(&self, names: &[String]) -> Result<()>;
 
@@ -59,6 +69,7 @@ pub trait ReadAt: Send + Sync {
 
 /// Writes one new object from start to end. Dropping it unfinished may leave part of the object behind.
 pub trait Upload: Send {
+    /// After [`Error::DiskFull`] the same call may be made again.
     fn write(&mut self, bytes: &[u8]) -> Result<()>;
     /// Makes the object durable.
     fn finish(self: Box<Self>) -> Result<()>;
@@ -69,6 +80,21 @@ pub trait Disk {
     fn create_segment(&self, name: &str) -> Result<Box<dyn Segment>>;
     /// Makes a file's contents durable. A missing file is no error.
     fn sync(&self, name: &str) -> Result<()>;
+    fn usage(&self) -> Result<Usage>;
+    /// Holds this much of the disk, in place of what it held.
+    fn reserve(&self, bytes: u64) -> Result<()>;
+    /// Whether space is so short that it should be given back early. Only [`Space`] knows.
+    fn is_tight(&self) -> bool {
+        false
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Usage {
+    pub capacity_bytes: u64,
+    /// Not counting the reserve.
+    pub free_bytes: u64,
+    pub reserved_bytes: u64,
 }
 
 /// A file that is written in place. Until `sync` returns, a power cut may keep any part of a write, or none.
@@ -86,6 +112,26 @@ impl ReadAt for Bytes {
             None => Err(Error::storage("read", "an object in memory", "it ends too soon")),
         }
     }
+}
+
+/// Like [`ReadAt::read_at`], but the pages that a disk cannot read are filled with ones. They then fail their checksums
+/// and do not pass for what a crash leaves, and the pages around them are not lost.
+pub fn read_around_damage(source: &dyn ReadAt, offset: u64, len: usize) -> Result<Bytes> {
+    const PAGE_BYTES: usize = 4096;
+    match source.read_at(offset, len) {
+        Err(Error::Corrupt { .. }) => {}
+        outcome => return outcome,
+    }
+    let mut bytes = Vec::with_capacity(len);
+    while bytes.len() < len {
+        let at = offset + bytes.len() as u64;
+        let page_len = (PAGE_BYTES - at as usize % PAGE_BYTES).min(len - bytes.len());
+        match source.read_at(at, page_len) {
+            Err(Error::Corrupt { .. }) => bytes.resize(bytes.len() + page_len, u8::MAX),
+            page => bytes.extend_from_slice(&page?),
+        }
+    }
+    Ok(bytes.into())
 }
 
 /// The name of the object with this number, in a folder of numbered objects.

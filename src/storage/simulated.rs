@@ -6,10 +6,11 @@ use std::{collections::BTreeMap, sync::Arc};
 use bytes::Bytes;
 use parking_lot::{Mutex, MutexGuard};
 
-use super::{Disk, Entry, ReadAt, Segment, Storage, Upload};
+use super::{Disk, Entry, ReadAt, Segment, Storage, Upload, Usage};
 use crate::error::{Error, Result};
 
 const SECTOR_BYTES: usize = 512;
+const UNLIMITED: u64 = 1 << 50;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Medium {
@@ -32,18 +33,47 @@ struct State {
     durable: BTreeMap<String, Vec<u8>>,
     /// The changes that may still be made before every call fails.
     changes_left: u64,
+    capacity_bytes: u64,
+    reserved_bytes: u64,
+    /// What other programs have taken of the disk.
+    foreign_bytes: u64,
     random: fastrand::Rng,
 }
 
 impl Simulated {
     pub fn new(medium: Medium, seed: u64) -> Self {
         let random = fastrand::Rng::with_seed(seed);
-        let state = State { cached: BTreeMap::new(), durable: BTreeMap::new(), changes_left: u64::MAX, random };
+        let (cached, durable, reserved_bytes, foreign_bytes) = Default::default();
+        let (changes_left, capacity_bytes) = (u64::MAX, UNLIMITED);
+        let state = State { cached, durable, changes_left, capacity_bytes, reserved_bytes, foreign_bytes, random };
         Self { medium, state: Arc::new(Mutex::new(state)) }
     }
 
     pub fn fail_after(&self, changes: u64) {
         self.state.lock().changes_left = changes;
+    }
+
+    pub fn set_capacity(&self, bytes: u64) {
+        self.state.lock().capacity_bytes = bytes;
+    }
+
+    /// Another program takes all that is free.
+    pub fn fill_up(&self) {
+        let state = &mut *self.state.lock();
+        state.foreign_bytes += state.free_bytes();
+    }
+
+    /// That program gives it back.
+    pub fn clear_out(&self) {
+        self.state.lock().foreign_bytes = 0;
+    }
+
+    /// Storage with the same objects, and faults of its own.
+    pub fn fork(&self, seed: u64) -> Self {
+        let (fork, objects) = (Self::new(self.medium, seed), self.state.lock().cached.clone());
+        fork.state.lock().durable.clone_from(&objects);
+        fork.state.lock().cached = objects;
+        fork
     }
 
     pub fn has_failed(&self) -> bool {
@@ -74,7 +104,14 @@ impl Simulated {
     }
 
     pub fn damage(&self, name: &str, offset: usize) {
-        self.state.lock().cached.get_mut(name).unwrap()[offset] ^= 1;
+        self.alter(name, |contents| contents[offset] ^= 1);
+    }
+
+    /// Changes an object as failing media would: for good.
+    pub fn alter(&self, name: &str, change: impl FnOnce(&mut Vec<u8>)) {
+        let state = &mut *self.state.lock();
+        change(state.cached.get_mut(name).unwrap());
+        state.sync(name);
     }
 
     fn reach(&self, name: &str, changes: u64) -> Result<MutexGuard<'_, State>> {
@@ -92,6 +129,18 @@ impl Simulated {
 }
 
 impl State {
+    fn free_bytes(&self) -> u64 {
+        if self.capacity_bytes == UNLIMITED {
+            return UNLIMITED;
+        }
+        let stored: usize = self.cached.values().map(Vec::len).sum();
+        self.capacity_bytes.saturating_sub(stored as u64 + self.reserved_bytes + self.foreign_bytes)
+    }
+
+    fn check_room(&self, name: &str, bytes: u64) -> Result<()> {
+        if bytes <= self.free_bytes() { Ok(()) } else { Err(Error::DiskFull(name.into())) }
+    }
+
     fn sync(&mut self, name: &str) {
         if let Some(contents) = self.cached.get(name) {
             self.durable.entry(name.to_owned()).or_default().clone_from(contents);
@@ -131,6 +180,7 @@ impl Storage for Simulated {
         if state.cached.contains_key(name) {
             return Ok(false);
         }
+        state.check_room(name, bytes.len() as u64)?;
         state.cached.insert(name.to_owned(), bytes.into());
         state.sync(name);
         match fault {
@@ -139,6 +189,18 @@ impl Storage for Simulated {
             2 => Ok(false),
             _ => Ok(true),
         }
+    }
+
+    fn replace(&self, name: &str, bytes: Bytes) -> Result<()> {
+        let mut state = self.reach(name, 1)?;
+        state.check_room(name, bytes.len() as u64)?;
+        state.cached.insert(name.to_owned(), bytes.into());
+        state.sync(name);
+        Ok(())
+    }
+
+    fn copy(&self, from: &str, to: &str) -> Result<()> {
+        self.create(to, self.read(from)?.ok_or_else(|| Error::storage("copy", from, "it is gone"))?).map(drop)
     }
 
     fn delete(&self, names: &[String]) -> Result<()> {
@@ -178,6 +240,19 @@ impl Disk for Simulated {
         self.reach(name, 1)?.sync(name);
         Ok(())
     }
+
+    fn usage(&self) -> Result<Usage> {
+        let state = self.reach("the disk", 0)?;
+        let State { capacity_bytes, reserved_bytes, .. } = *state;
+        Ok(Usage { capacity_bytes, free_bytes: state.free_bytes(), reserved_bytes })
+    }
+
+    fn reserve(&self, bytes: u64) -> Result<()> {
+        let mut state = self.reach("the reserve", 0)?;
+        state.check_room("the reserve", bytes.saturating_sub(state.reserved_bytes))?;
+        state.reserved_bytes = bytes;
+        Ok(())
+    }
 }
 
 struct Handle {
@@ -200,6 +275,7 @@ impl ReadAt for Handle {
 
 impl Upload for Handle {
     fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        self.storage.state.lock().check_room(&self.name, bytes.len() as u64)?;
         self.with(1, |contents| {
             contents.extend_from_slice(bytes);
             Some(())
@@ -214,6 +290,8 @@ impl Upload for Handle {
 impl Segment for Handle {
     fn write_at(&mut self, offset: u64, bytes: &[u8]) -> Result<()> {
         let range = offset as usize..offset as usize + bytes.len();
+        let growth = self.with(0, |contents| Some(range.end.saturating_sub(contents.len())))?;
+        self.storage.state.lock().check_room(&self.name, growth as u64)?;
         self.with(1, |contents| {
             contents.extend_from_slice(&vec![0; range.end.saturating_sub(contents.len())]);
             contents[range].copy_from_slice(bytes);

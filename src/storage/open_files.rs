@@ -1,0 +1,102 @@
+//! Reads any number of local files through a bounded number of descriptors.
+
+use std::{
+    fs::File,
+    io::{self, ErrorKind},
+    os::unix::fs::FileExt,
+    path::{Path, PathBuf},
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+};
+
+use bytes::Bytes;
+use quick_cache::sync::Cache;
+use rustix::{
+    io::Errno,
+    process::{Resource, getrlimit},
+};
+
+use super::ReadAt;
+use crate::error::{Error, Result};
+
+/// Opening a file again takes microseconds, so more would gain little.
+const MAX_OPEN_FILES: u64 = 4096;
+
+pub struct OpenFiles {
+    files: Cache<u64, Arc<File>>,
+    next_id: AtomicU64,
+}
+
+impl OpenFiles {
+    /// Leaves three quarters of the process's descriptors to connections and writes.
+    pub fn within_limit() -> Arc<Self> {
+        Self::new(getrlimit(Resource::Nofile).current.map_or(MAX_OPEN_FILES, |limit| MAX_OPEN_FILES.min(limit / 4)))
+    }
+
+    fn new(capacity: u64) -> Arc<Self> {
+        Arc::new(Self { files: Cache::new(capacity as usize), next_id: AtomicU64::new(0) })
+    }
+
+    /// The file must not be deleted while it is in use, since it may have to be opened again.
+    pub fn open(self: &Arc<Self>, path: PathBuf) -> Arc<dyn ReadAt> {
+        Arc::new(LazyFile { path, id: self.next_id.fetch_add(1, Ordering::Relaxed), open: self.clone() })
+    }
+}
+
+struct LazyFile {
+    path: PathBuf,
+    id: u64,
+    open: Arc<OpenFiles>,
+}
+
+impl ReadAt for LazyFile {
+    fn read_at(&self, offset: u64, len: usize) -> Result<Bytes> {
+        let file = self.open.files.get_or_insert_with(&self.id, || File::open(&self.path).map(Arc::new));
+        let mut bytes = vec![0; len];
+        file.and_then(|file| file.read_exact_at(&mut bytes, offset)).map_err(|cause| read_error(&self.path, cause))?;
+        Ok(bytes.into())
+    }
+}
+
+impl Drop for LazyFile {
+    /// A deleted file keeps its space for as long as it is open.
+    fn drop(&mut self) {
+        self.open.files.remove(&self.id);
+    }
+}
+
+/// Tells damage to the file from a failure that may pass.
+pub fn read_error(path: &Path, cause: io::Error) -> Error {
+    if cause.kind() == ErrorKind::UnexpectedEof {
+        Error::corrupt(path.display(), "it ends too soon")
+    } else if Errno::from_io_error(&cause) == Some(Errno::IO) {
+        Error::corrupt(path.display(), format_args!("the disk cannot read it: {cause}"))
+    } else {
+        Error::storage("read", path.display(), cause)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn many_files_share_few_descriptors_and_give_them_back() {
+        let (folder, open) = (tempfile::tempdir().unwrap(), OpenFiles::new(64));
+        let file = |number: u32| {
+            let path = folder.path().join(number.to_string());
+            std::fs::write(&path, number.to_le_bytes()).unwrap();
+            (number, open.open(path))
+        };
+        let files: Vec<_> = (0..2000).map(file).collect();
+        for (number, file) in files.iter().chain(&files) {
+            assert_eq!(file.read_at(0, 4).unwrap(), &number.to_le_bytes()[..]);
+            assert!(open.files.len() <= 64);
+        }
+        assert!(matches!(files[0].1.read_at(1, 4), Err(Error::Corrupt { .. })));
+        drop(files);
+        assert_eq!(open.files.len(), 0);
+    }
+}
