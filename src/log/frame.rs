@@ -29,7 +29,7 @@ pub struct Header {
 
 impl Header {
     /// Fills in the first [`HEADER_LEN`] bytes of `frame`, whose payload follows them.
-    pub fn seal(self, frame: &mut [u8]) {
+    pub(super) fn seal(self, frame: &mut [u8]) {
         let (header, payload) = frame.split_at_mut(HEADER_LEN);
         let (fields, crc) = header.split_at_mut(HEADER_LEN - 4);
         let mut out = &mut *fields;
@@ -44,7 +44,7 @@ impl Header {
     }
 
     /// The intact header that starts `bytes`, with its payload's length and checksum.
-    pub fn parse(bytes: &[u8]) -> Option<(Self, usize, u32)> {
+    pub(super) fn parse(bytes: &[u8]) -> Option<(Self, usize, u32)> {
         let (fields, crc) = bytes.get(..HEADER_LEN)?.split_last_chunk()?;
         let mut rest = fields.strip_prefix(MAGIC).filter(|_| checksum(fields) == u32::from_le_bytes(*crc))?;
         let header = Self {
@@ -55,6 +55,11 @@ impl Header {
             durable: Position(rest.get_u64_le()),
         };
         Some((header, rest.get_u32_le() as usize, rest.get_u32_le()))
+    }
+
+    /// Whether `bytes` start with what is left of a header: its magic, or its log's id.
+    pub(super) fn is_resembled_by(bytes: &[u8], log: Option<u64>) -> bool {
+        bytes.starts_with(MAGIC) || log.is_some_and(|log| bytes.get(8..16) == Some(&log.to_le_bytes()))
     }
 }
 
@@ -86,13 +91,7 @@ impl Frame {
     }
 
     pub fn records(&self) -> impl Iterator<Item = &[u8]> {
-        let mut rest = &self.payload[..];
-        std::iter::from_fn(move || {
-            let (len, tail) = rest.split_first_chunk()?;
-            let record;
-            (record, rest) = tail.split_at_checked(u32::from_le_bytes(*len) as usize)?;
-            Some(record)
-        })
+        records(&self.payload)
     }
 
     pub fn byte_len(&self) -> usize {
@@ -124,6 +123,15 @@ impl Records {
         Header { version: VERSION, log: 0, writer: 0, position: Position(0), durable: Position(0) }.seal(&mut frame);
         frame.into()
     }
+}
+
+pub fn records(mut payload: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || {
+        let (len, tail) = payload.split_first_chunk()?;
+        let record;
+        (record, payload) = tail.split_at_checked(u32::from_le_bytes(*len) as usize)?;
+        Some(record)
+    })
 }
 
 pub fn push_record(frame: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {

@@ -9,6 +9,8 @@
 //! could wake, create the object again and see success.
 
 mod frame;
+mod mend;
+mod pieces;
 mod reader;
 mod sink;
 #[cfg(test)]
@@ -17,8 +19,9 @@ mod writer;
 
 use std::sync::Arc;
 
-pub use frame::{Frame, Records};
-pub use reader::LogReader;
+pub use frame::{Frame, Header, Records, VERSION};
+pub use pieces::{Broken, Piece, Pieces};
+pub use reader::{Gap, LogReader, Step};
 pub use writer::{Log, LogOptions, Ticket};
 
 use crate::{

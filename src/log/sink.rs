@@ -12,6 +12,8 @@ use crate::{
 };
 
 const SEGMENT_BYTES: u64 = 64 << 20;
+/// A segment is deleted only whole, so on a disk that is nearly full they are short.
+const TIGHT_SEGMENT_BYTES: u64 = 512 << 10;
 
 /// A sync of bytes that overwrite others costs half as much as one that also grows the file, so small synced frames
 /// are written into zeros laid down ahead of them.
@@ -126,7 +128,9 @@ struct OpenSegment {
 
 impl Segments {
     fn has_room(&self) -> bool {
-        self.current.as_ref().is_some_and(|segment| segment.len < SEGMENT_BYTES)
+        let is_tight = || self.place.storage.disk().is_some_and(Disk::is_tight);
+        let has_room = |len| len < TIGHT_SEGMENT_BYTES || (len < SEGMENT_BYTES && !is_tight());
+        self.current.as_ref().is_some_and(|segment| has_room(segment.len))
     }
 
     fn append(&mut self, frame: &mut Unsealed) -> Result<(), Failure> {
@@ -146,7 +150,7 @@ impl Segments {
         segment.file.write_at(segment.len, &frame.bytes).map_err(Failure::Write)?;
         let end = segment.len + frame.bytes.len() as u64;
         if frame.needs_sync {
-            if end > segment.zeroed_len && frame.bytes.len() <= SMALL_FRAME_BYTES {
+            if end > segment.zeroed_len && frame.bytes.len() <= SMALL_FRAME_BYTES && !disk.is_tight() {
                 segment.file.write_at(end, &ZEROS).map_err(Failure::Write)?;
                 segment.zeroed_len = end + ZEROS.len() as u64;
             }

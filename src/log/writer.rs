@@ -6,9 +6,10 @@ use std::{
         Arc, OnceLock,
         atomic::{AtomicU64, Ordering},
     },
+    time::Duration,
 };
 
-use futures_util::{StreamExt, stream::FuturesOrdered};
+use futures_util::{FutureExt, StreamExt, stream::FuturesOrdered};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
@@ -17,10 +18,15 @@ use super::{
     frame::{HEADER_LEN, Header, VERSION, push_record},
     sink::{Sink, Unsealed},
 };
-use crate::error::{Error, Result};
+use crate::{
+    env::Env,
+    error::{Error, Result},
+};
 
 /// A frame takes no more records once it is this long.
 const FULL_FRAME_BYTES: usize = 16 << 20;
+/// How long a log is quiet before its last frame is vouched for.
+const QUIET: Duration = Duration::from_millis(250);
 
 #[derive(Clone, Copy, Debug)]
 pub struct LogOptions {
@@ -76,6 +82,9 @@ impl Log {
             always_sync: options.always_sync,
         });
         let (env, writer) = (place.env.clone(), log.clone());
+        if on_disk {
+            env.spawn(log.clone().vouch_when_quiet(env.clone(), first).map(drop));
+        }
         env.spawn(async move {
             let depth = if on_disk { 1 } else { options.frames_in_flight };
             let Err(error) = writer.write_frames(place, depth).await;
@@ -196,6 +205,24 @@ impl Log {
                     self.progress.notify_waiters();
                 }
                 () = self.frame_waits.notified(), if in_flight.len() < depth => {}
+            }
+        }
+    }
+
+    /// Only a later frame can say that the last was durable, and so that its loss is no torn tail. When writes pause,
+    /// this adds one with an empty record.
+    async fn vouch_when_quiet(self: Arc<Self>, env: Env, mut vouched: Position) -> Result<()> {
+        loop {
+            self.wait_for(vouched).await?;
+            let weight = self.weight();
+            env.sleep(QUIET).await;
+            if self.weight() == weight && self.backlog_bytes() == 0 {
+                let position = self.append(false, |_| ()).position;
+                self.wait_for(position).await?;
+                // A write that has shared the frame needs another after it.
+                if self.weight() == weight + size_of::<u32>() as u64 {
+                    vouched = position.next();
+                }
             }
         }
     }
