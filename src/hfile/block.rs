@@ -14,7 +14,7 @@ use super::input::Input;
 use crate::error::{Error, Result};
 use crate::storage::Upload;
 
-const HEADER_LEN: usize = 33;
+pub const HEADER_LEN: usize = 33;
 /// No block is larger, stored or decoded. It has room for a cell as large as the largest request.
 pub const MAX_BLOCK_LEN: usize = 512 << 20;
 
@@ -41,7 +41,7 @@ pub enum BlockKind {
 impl BlockKind {
     const COUNT: usize = Self::BloomMeta as usize + 1;
 
-    pub fn magic(self) -> &'static [u8; 8] {
+    pub const fn magic(self) -> &'static [u8; 8] {
         match self {
             Self::Data => b"DATABLK*",
             Self::EncodedData => b"DATABLKE",
@@ -82,6 +82,8 @@ pub struct Frame<'a> {
     magic: [u8; 8],
     body: &'a [u8],
     uncompressed_len: usize,
+    /// The offset of the last block of its kind before it.
+    pub previous: Option<u64>,
 }
 
 impl<'a> Frame<'a> {
@@ -102,15 +104,27 @@ impl<'a> Frame<'a> {
     #[allow(clippy::type_complexity, reason = "taken apart by its one caller")]
     fn split(input: &mut Input<'a>) -> Option<(Self, u8, usize, &'a [u8], &'a [u8])> {
         let mut header = Input(input.0);
-        let (magic, len, uncompressed_len, _previous) = (header.array()?, header.u32()?, header.u32()?, header.u64()?);
+        let (magic, len, uncompressed_len, previous) = (header.array()?, header.u32()?, header.u32()?, header.u64()?);
         let (checksum_type, span, covered_len) = (header.u8()?, header.u32()?, header.u32()?);
         let (covered, checksums) = input.take(HEADER_LEN + len)?.split_at_checked(covered_len)?;
-        let frame = Self { magic, body: covered.get(HEADER_LEN..)?, uncompressed_len };
+        let previous = (previous != u64::MAX).then_some(previous);
+        let frame = Self { magic, body: covered.get(HEADER_LEN..)?, uncompressed_len, previous };
         (span > 0 && uncompressed_len <= MAX_BLOCK_LEN).then_some((frame, checksum_type, span, covered, checksums))
+    }
+
+    /// The whole length of the block that `header` starts, if its two lengths agree.
+    pub fn measure(header: &[u8]) -> Option<usize> {
+        let field = |at: usize| Input(header.get(at..)?).u32();
+        let (len, span, covered_len) = (HEADER_LEN + field(8)?, field(25)?, field(29)?);
+        (span > 0 && len == covered_len + 4 * covered_len.div_ceil(span)).then_some(len)
     }
 
     pub fn is(&self, kind: BlockKind) -> bool {
         self.magic == *kind.magic()
+    }
+
+    pub fn data_kind(&self) -> Option<BlockKind> {
+        [BlockKind::Data, BlockKind::EncodedData].into_iter().find(|kind| self.is(*kind))
     }
 
     pub fn body(&self, kind: BlockKind, decompressor: Decompressor) -> Result<Vec<u8>, &'static str> {

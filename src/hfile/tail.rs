@@ -27,7 +27,7 @@ use crate::error::{Error, Result};
 use crate::storage::ReadAt;
 
 pub const TRAILER_LEN: usize = 4096;
-const TRAILER_MAGIC: &[u8] = b"TRABLK\"$";
+pub const TRAILER_MAGIC: &[u8] = b"TRABLK\"$";
 const VERSION: [u8; 4] = [3, 0, 0, 3];
 const PROTOBUF_MAGIC: &[u8] = b"PBUF";
 const MAX_INDEX_LEVELS: usize = 16;
@@ -68,7 +68,11 @@ impl FileInfo {
         [PROTOBUF_MAGIC, &self.0.encode_length_delimited_to_vec()].concat()
     }
 
-    fn parse(body: &[u8]) -> Option<Self> {
+    pub fn entries(&self) -> impl Iterator<Item = (&[u8], &[u8])> {
+        self.0.map_entry.iter().map(|entry| (&entry.first[..], &entry.second[..]))
+    }
+
+    pub fn parse(body: &[u8]) -> Option<Self> {
         FileInfoProto::decode_length_delimited(body.strip_prefix(PROTOBUF_MAGIC)?).ok().map(Self)
     }
 
@@ -145,7 +149,7 @@ impl Tail {
     }
 }
 
-fn parse_trailer(name: &str, bytes: &[u8]) -> Result<FileTrailerProto> {
+pub fn parse_trailer(name: &str, bytes: &[u8]) -> Result<FileTrailerProto> {
     let (fields, version) = bytes.split_at(TRAILER_LEN - VERSION.len());
     let fields = fields.strip_prefix(TRAILER_MAGIC).filter(|_| version[1..] == VERSION[1..]);
     let trailer = fields.and_then(|fields| FileTrailerProto::decode_length_delimited(fields).ok());
@@ -167,7 +171,7 @@ fn parse_root(body: &[u8], count: usize, levels: usize) -> Option<IndexBlock> {
     ((1..=MAX_INDEX_LEVELS).contains(&levels) && input.0.len() == left_over).then_some(root)
 }
 
-fn decompressor_of(name: &str, trailer: &FileTrailerProto) -> Result<Decompressor> {
+pub fn decompressor_of(name: &str, trailer: &FileTrailerProto) -> Result<Decompressor> {
     let number = trailer.compression_codec.map_or(Compression::None as usize, |number| number as usize);
     let (codec, _) =
         CODECS.get(number).ok_or_else(|| Error::corrupt(name, "its trailer names no known compression"))?;
