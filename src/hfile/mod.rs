@@ -10,18 +10,22 @@
 //! else through a [`BlockCache`]. Each block is checked, decompressed and decoded once, as it is loaded, so a
 //! [`FileCursor`] sees one layout whatever the file's settings, and can trust it.
 
+mod audit;
 mod block;
+mod blocks_in_order;
 mod bloom;
 mod cache;
 mod compression;
 mod cursor;
 mod data;
+mod description;
 mod encoding;
 mod index;
 mod index_path;
 mod index_writer;
 mod input;
 mod key;
+mod layout;
 mod options;
 mod read_ahead;
 mod reader;
@@ -30,8 +34,10 @@ mod tail;
 mod tests;
 mod writer;
 
+pub use audit::{Audit, Hole};
 pub use cache::BlockCache;
 pub use cursor::FileCursor;
+pub use description::{Section, describe, resembles_hfile};
 pub use options::{Bloom, Compression, Encoding, WriterOptions};
 pub use read_ahead::thread_read_time;
 pub use reader::HFile;

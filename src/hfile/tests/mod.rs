@@ -1,5 +1,6 @@
 //! Tests of whole files, and what they share.
 
+mod audits;
 mod damage;
 mod from_hbase;
 mod model;
