@@ -73,6 +73,20 @@ pub enum Error {
     NamespaceNotFound(String),
     #[error("{0}")]
     Constraint(String),
+    #[error("{0}")]
+    QuotaExceeded(String),
+    #[error("{0} is not OPEN")]
+    RegionNotOpen(String),
+    #[error("{0}")]
+    CannotMerge(String),
+    #[error("Snapshot '{0}' already exists")]
+    SnapshotExists(String),
+    #[error("Snapshot '{0}' doesn't exist")]
+    SnapshotNotFound(String),
+    #[error("TTL for snapshot '{0}' has already expired")]
+    SnapshotExpired(String),
+    #[error("{0}")]
+    CannotSnapshot(String),
 }
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;

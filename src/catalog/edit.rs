@@ -6,11 +6,14 @@
 use bytes::Bytes;
 use hbase_protos as pb;
 
-use crate::region::Flushed;
+use crate::{
+    cell::Timestamp,
+    region::{Compacted, Flushed},
+};
 
 #[derive(Clone, PartialEq, prost::Message)]
 pub(super) struct Edit {
-    #[prost(oneof = "Change", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11")]
+    #[prost(oneof = "Change", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18")]
     pub change: Option<Change>,
 }
 
@@ -41,6 +44,42 @@ pub enum Change {
     Flush(Flush),
     #[prost(bool, tag = "11")]
     SwitchBalancer(bool),
+    #[prost(message, tag = "12")]
+    Compaction(Compaction),
+    /// A split, a merge, or any other change of some of a table's regions.
+    #[prost(message, tag = "13")]
+    ReplaceRegions(Replacement),
+    /// The files of families that it lacks are let go of.
+    #[prost(message, tag = "14")]
+    AlterTable(pb::TableSchema),
+    #[prost(message, tag = "15")]
+    Switch(Switched),
+    /// Of the table as it stands at this edit, so that no compaction can come between.
+    #[prost(message, tag = "16")]
+    TakeSnapshot(SnapshotInfo),
+    /// In place of any of its name.
+    #[prost(message, tag = "17")]
+    PutSnapshot(Snapshot),
+    #[prost(string, tag = "18")]
+    DropSnapshot(String),
+}
+
+/// Each is on until it is switched off.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, prost::Enumeration)]
+pub enum Switch {
+    Balancer = 0,
+    Split = 1,
+    Merge = 2,
+    Normalizer = 3,
+    SnapshotCleanup = 4,
+}
+
+#[derive(Clone, Copy, PartialEq, prost::Message)]
+pub struct Switched {
+    #[prost(enumeration = "Switch", tag = "1")]
+    pub switch: i32,
+    #[prost(bool, tag = "2")]
+    pub is_on: bool,
 }
 
 /// Written at each start and each clean stop.
@@ -92,6 +131,9 @@ pub struct RegionRecord {
     pub end_key: Bytes,
     #[prost(message, required, tag = "4")]
     pub flushed: Flushed,
+    /// Whether it stays closed although its table is enabled.
+    #[prost(bool, tag = "5")]
+    pub is_unassigned: bool,
 }
 
 #[derive(Clone, PartialEq, prost::Message)]
@@ -102,4 +144,68 @@ pub struct Flush {
     pub region: u64,
     #[prost(message, required, tag = "3")]
     pub flushed: Flushed,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct Compaction {
+    #[prost(string, tag = "1")]
+    pub table: String,
+    #[prost(uint64, tag = "2")]
+    pub region: u64,
+    #[prost(message, required, tag = "3")]
+    pub compacted: Compacted,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct Replacement {
+    #[prost(string, tag = "1")]
+    pub table: String,
+    /// Ids, which `added` may use again.
+    #[prost(uint64, repeated, tag = "2")]
+    pub dropped: Vec<u64>,
+    #[prost(message, repeated, tag = "3")]
+    pub added: Vec<RegionRecord>,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct Snapshot {
+    #[prost(message, required, tag = "1")]
+    pub info: SnapshotInfo,
+    #[prost(message, required, tag = "2")]
+    pub table: TableRecord,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct SnapshotInfo {
+    #[prost(string, tag = "1")]
+    pub name: String,
+    #[prost(string, tag = "2")]
+    pub table: String,
+    #[prost(int64, tag = "3")]
+    pub created_at: Timestamp,
+    /// 0 or less for none.
+    #[prost(int64, tag = "4")]
+    pub ttl_seconds: i64,
+    #[prost(string, optional, tag = "5")]
+    pub owner: Option<String>,
+    #[prost(enumeration = "SnapshotKind", tag = "6")]
+    pub kind: i32,
+    /// Only kept, for the tools that export it.
+    #[prost(int64, tag = "7")]
+    pub max_file_bytes: i64,
+}
+
+/// The numbers are HBase's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, prost::Enumeration)]
+pub enum SnapshotKind {
+    Disabled = 0,
+    Flush = 1,
+    /// It lacks what was only in memory.
+    SkipFlush = 2,
+}
+
+impl SnapshotInfo {
+    pub fn has_expired(&self, now: Timestamp) -> bool {
+        self.ttl_seconds > 0 && self.created_at.saturating_add(self.ttl_seconds.saturating_mul(1000)) < now
+    }
 }

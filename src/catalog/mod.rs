@@ -1,4 +1,4 @@
-//! The one record of what exists: tables, their regions and files, and the WALs that hold the rest.
+//! The one record of what exists: tables, their regions and files, snapshots, and the WALs that hold the rest.
 //!
 //! ```text
 //! catalog/<n>       a log of edits
@@ -8,16 +8,20 @@
 //! Each change of state is one commit, in one frame, so a crash leaves the old state or the new. The state in memory
 //! holds only what is durable. To open the catalog is to take it over from whoever wrote it last.
 
+mod claims;
 mod edit;
 mod state;
 
 use std::{collections::VecDeque, sync::Arc};
 
 use edit::Edit;
-pub use edit::{Change, Cluster, Flush, RegionRecord, TableRecord, Wal};
+pub use edit::{
+    Change, Cluster, Compaction, Flush, RegionRecord, Replacement, Snapshot, SnapshotInfo, SnapshotKind, Switch,
+    Switched, TableRecord, Wal,
+};
 use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 use prost::Message;
-pub use state::{Released, State, StoredRegion, Table};
+pub use state::{State, StoredRegion, Table};
 
 use crate::{
     env::Env,
@@ -65,7 +69,7 @@ impl Catalog {
                 _ => checkpoint = newest,
             }
         };
-        state.released.clear();
+        state.claims.take_released();
         let checkpoint_at_weight = CHECKPOINT_WEIGHT.saturating_sub(tail_weight);
         let progress = Mutex::new(Progress { pending: VecDeque::new(), applied: position, checkpoint_at_weight });
         let log = Log::start(place.clone(), position, LogOptions { always_sync: true, frames_in_flight: 1 });
@@ -99,8 +103,8 @@ impl Catalog {
     }
 
     /// The files that commits have let go of since the last call.
-    pub fn take_released(&self) -> Vec<Released> {
-        std::mem::take(&mut self.state.write().released)
+    pub fn take_released(&self) -> Vec<String> {
+        self.state.write().claims.take_released()
     }
 
     /// Writes a checkpoint if the log has grown enough, and deletes what it replaces.

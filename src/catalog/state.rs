@@ -1,14 +1,20 @@
 //! What the catalog's edits add up to.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use bytes::Bytes;
 use hbase_protos as pb;
 
-use super::{Change, Cluster, Flush, RegionRecord, TableRecord, Wal};
+use super::{
+    Change, Cluster, Compaction, Flush, RegionRecord, Replacement, Snapshot, SnapshotInfo, Switch, Switched,
+    TableRecord, Wal, claims::Claims,
+};
 use crate::{
     error::{Error, Result},
-    region::Flushed,
+    region::{Flushed, NonceFile, Reference},
     schema::{DEFAULT_NAMESPACE, RegionInfo, SYSTEM_NAMESPACE, TableDescriptor, TableName},
 };
 
@@ -18,11 +24,12 @@ pub struct State {
     pub wals: BTreeMap<u64, Wal>,
     pub namespaces: BTreeMap<String, pb::NamespaceDescriptor>,
     pub tables: BTreeMap<TableName, Table>,
-    pub is_balancer_on: bool,
+    /// By name.
+    pub snapshots: BTreeMap<String, Snapshot>,
+    pub claims: Claims,
+    switched_off: BTreeSet<Switch>,
     /// Rises with each change that the system tables or the znodes show. Not stored.
     pub layout_version: u64,
-    /// The files that edits have let go of. Not stored: a start looks for such files itself.
-    pub(super) released: Vec<Released>,
 }
 
 pub struct Table {
@@ -35,12 +42,7 @@ pub struct Table {
 pub struct StoredRegion {
     pub info: RegionInfo,
     pub flushed: Flushed,
-}
-
-/// A file that a region no longer refers to.
-pub struct Released {
-    pub region: u64,
-    pub name: String,
+    pub is_unassigned: bool,
 }
 
 impl Default for State {
@@ -53,9 +55,10 @@ impl Default for State {
             wals: BTreeMap::new(),
             namespaces: [DEFAULT_NAMESPACE, SYSTEM_NAMESPACE].map(namespace).into(),
             tables: BTreeMap::new(),
-            is_balancer_on: true,
+            snapshots: BTreeMap::new(),
+            claims: Claims::default(),
+            switched_off: BTreeSet::new(),
             layout_version: 0,
-            released: Vec::new(),
         }
     }
 }
@@ -65,8 +68,20 @@ impl State {
         self.tables.get(name).ok_or_else(|| Error::TableNotFound(name.to_string()))
     }
 
+    pub fn snapshot(&self, name: &str) -> Result<&Snapshot> {
+        self.snapshots.get(name).ok_or_else(|| Error::SnapshotNotFound(name.to_owned()))
+    }
+
+    pub fn region(&self, info: &RegionInfo) -> Result<&StoredRegion> {
+        self.table(&info.table)?.regions.get(&info.id).ok_or_else(|| Error::UnknownRegion(info.to_string()))
+    }
+
     pub fn regions(&self) -> impl Iterator<Item = &StoredRegion> {
         self.tables.values().flat_map(|table| table.regions.values())
+    }
+
+    pub fn is_on(&self, switch: Switch) -> bool {
+        !self.switched_off.contains(&switch)
     }
 
     /// Whoever commits a change has checked it, so an error means that the catalog is damaged.
@@ -90,70 +105,148 @@ impl State {
             Change::DropTable(name) => self.drop_table(&TableName::parse(&name)?),
             Change::EnableTable(name) => self.switch_table(&name, true)?,
             Change::DisableTable(name) => self.switch_table(&name, false)?,
+            Change::AlterTable(schema) => self.alter_table(schema)?,
+            Change::ReplaceRegions(replacement) => self.replace_regions(replacement)?,
             Change::Flush(flush) => self.add_flush(flush)?,
-            Change::SwitchBalancer(is_on) => self.is_balancer_on = is_on,
+            Change::Compaction(compaction) => self.add_compaction(compaction)?,
+            Change::SwitchBalancer(is_on) => self.switch(Switch::Balancer, is_on),
+            Change::Switch(switched) => self.switch(switched.switch(), switched.is_on),
+            Change::TakeSnapshot(info) => self.take_snapshot(info)?,
+            Change::PutSnapshot(snapshot) => self.put_snapshot(snapshot),
+            Change::DropSnapshot(name) => self.drop_snapshot(&name),
         }
         Ok(())
     }
 
     /// Changes that build this state from the default one.
     pub(super) fn to_changes(&self) -> impl Iterator<Item = Change> {
-        let region = |region: &StoredRegion| RegionRecord {
-            id: region.info.id,
-            start_key: region.info.start_key.clone(),
-            end_key: region.info.end_key.clone(),
-            flushed: region.flushed.clone(),
-        };
-        let table = move |table: &Table| TableRecord {
-            schema: table.descriptor.schema().clone(),
-            is_enabled: table.is_enabled,
-            regions: table.regions.values().map(region).collect(),
-        };
-        [Change::Cluster(self.cluster.clone()), Change::SwitchBalancer(self.is_balancer_on)]
-            .into_iter()
+        // Every checkpoint has one, so that a release which knows no narrowed reference refuses it.
+        let switches = std::iter::once(Switch::Balancer).chain(self.switched_off.iter().copied());
+        std::iter::once(Change::Cluster(self.cluster.clone()))
+            .chain(switches.map(|switch| Change::Switch(Switched { switch: switch.into(), is_on: self.is_on(switch) })))
             .chain(self.wals.values().copied().map(Change::PutWal))
             .chain(self.namespaces.values().cloned().map(Change::PutNamespace))
-            .chain(self.tables.values().map(table).map(Change::PutTable))
+            .chain(self.tables.values().map(Table::to_record).map(Change::PutTable))
+            .chain(self.snapshots.values().cloned().map(Change::PutSnapshot))
+    }
+
+    fn switch(&mut self, switch: Switch, is_on: bool) {
+        if is_on {
+            self.switched_off.remove(&switch);
+        } else {
+            self.switched_off.insert(switch);
+        }
     }
 
     fn put_table(&mut self, record: TableRecord) -> Result<()> {
         let descriptor = Arc::new(TableDescriptor::parse(record.schema)?);
-        let mut regions = BTreeMap::new();
-        for RegionRecord { id, start_key, end_key, flushed } in record.regions {
-            self.cluster.last_region_id = self.cluster.last_region_id.max(id);
-            regions.insert(
-                id,
-                StoredRegion { info: RegionInfo::new(descriptor.name.clone(), id, start_key, end_key), flushed },
-            );
-        }
+        let regions = self.admit_regions(&descriptor.name, record.regions);
         self.drop_table(&descriptor.name);
         self.tables.insert(descriptor.name.clone(), Table { descriptor, is_enabled: record.is_enabled, regions });
         Ok(())
     }
 
+    fn admit_regions(&mut self, table: &TableName, records: Vec<RegionRecord>) -> BTreeMap<u64, StoredRegion> {
+        self.layout_version += 1;
+        let admit = |RegionRecord { id, start_key, end_key, flushed, is_unassigned }| {
+            self.cluster.last_region_id = self.cluster.last_region_id.max(id);
+            self.claims.add(Flushed::claims(&flushed));
+            (id, StoredRegion { info: RegionInfo::new(table.clone(), id, start_key, end_key), flushed, is_unassigned })
+        };
+        records.into_iter().map(admit).collect()
+    }
+
     fn drop_table(&mut self, name: &TableName) {
         self.layout_version += 1;
-        for (id, region) in self.tables.remove(name).into_iter().flat_map(|table| table.regions) {
-            self.released.extend(region.file_names().map(|name| Released { region: id, name: name.to_owned() }));
+        for region in self.tables.remove(name).into_iter().flat_map(|table| table.regions.into_values()) {
+            self.claims.remove(region.flushed.claims());
         }
     }
 
     fn switch_table(&mut self, name: &str, is_enabled: bool) -> Result<()> {
         self.layout_version += 1;
-        let table = self.tables.get_mut(&TableName::parse(name)?).ok_or_else(|| Error::TableNotFound(name.into()))?;
+        let table = table_mut(&mut self.tables, name)?;
         table.is_enabled = is_enabled;
+        table.regions.values_mut().for_each(|region| region.is_unassigned = false);
         Ok(())
     }
 
-    fn add_flush(&mut self, Flush { table, region: id, flushed }: Flush) -> Result<()> {
-        let region = self.tables.get_mut(&TableName::parse(&table)?).and_then(|table| table.regions.get_mut(&id));
-        let stored = &mut region.ok_or_else(|| Error::UnknownRegion(format!("{table} has no region {id}")))?.flushed;
-        let dropped = stored.nonce_files.drain(..).take_while(|old| Some(old) != flushed.nonce_files.first());
-        self.released.extend(dropped.map(|file| Released { region: id, name: file.name }));
-        let files = [std::mem::take(&mut stored.files), flushed.files].into_iter().flatten().collect();
-        *stored = Flushed { files, ..flushed };
+    fn alter_table(&mut self, schema: pb::TableSchema) -> Result<()> {
+        let descriptor = TableDescriptor::parse(schema)?;
+        let table = table_mut(&mut self.tables, descriptor.name.as_str())?;
+        for region in table.regions.values_mut() {
+            let is_dropped = |file: &mut Reference| descriptor.family_index(&file.family).is_none();
+            region.flushed.files.extract_if(.., is_dropped).for_each(|file| self.claims.remove([file.claim()]));
+        }
+        table.descriptor = Arc::new(descriptor);
+        self.layout_version += 1;
         Ok(())
     }
+
+    fn replace_regions(&mut self, Replacement { table, dropped, added }: Replacement) -> Result<()> {
+        let added = self.admit_regions(&TableName::parse(&table)?, added);
+        let regions = &mut table_mut(&mut self.tables, &table)?.regions;
+        for id in dropped {
+            self.claims.remove(regions.remove(&id).ok_or_else(|| no_region(&table, id))?.flushed.claims());
+        }
+        regions.extend(added);
+        Ok(())
+    }
+
+    fn add_flush(&mut self, Flush { table, region, flushed }: Flush) -> Result<()> {
+        let stored = flushed_mut(&mut self.tables, &table, region)?;
+        self.claims.add(flushed.claims());
+        self.claims.remove(stored.nonce_files.iter().map(NonceFile::claim));
+        let files = [std::mem::take(&mut stored.files), flushed.files].into_iter().flatten().collect();
+        let earliest_read_point = stored.earliest_read_point.max(flushed.earliest_read_point);
+        *stored = Flushed { files, earliest_read_point, ..flushed };
+        Ok(())
+    }
+
+    fn add_compaction(&mut self, Compaction { table, region, compacted }: Compaction) -> Result<()> {
+        let stored = flushed_mut(&mut self.tables, &table, region)?;
+        let inputs = compacted.apply_to(&mut stored.files, |file| file, |file| file);
+        if inputs.len() != compacted.inputs.len() {
+            return Err(Error::Invalid(format!("region {region} of {table} lacks a file that was compacted")));
+        }
+        stored.earliest_read_point = stored.earliest_read_point.max(compacted.earliest_read_point);
+        self.claims.add(compacted.output.iter().map(Reference::claim));
+        self.claims.remove(inputs.iter().map(Reference::claim));
+        Ok(())
+    }
+
+    fn take_snapshot(&mut self, info: SnapshotInfo) -> Result<()> {
+        let mut table = self.table(&TableName::parse(&info.table)?)?.to_record();
+        for region in &mut table.regions {
+            (region.flushed, region.is_unassigned) = (region.flushed.files_alone(), false);
+        }
+        self.put_snapshot(Snapshot { info, table });
+        Ok(())
+    }
+
+    fn put_snapshot(&mut self, snapshot: Snapshot) {
+        self.claims.add(snapshot.table.regions.iter().flat_map(|region| region.flushed.claims()));
+        self.drop_snapshot(&snapshot.info.name);
+        self.snapshots.insert(snapshot.info.name.clone(), snapshot);
+    }
+
+    fn drop_snapshot(&mut self, name: &str) {
+        for region in self.snapshots.remove(name).into_iter().flat_map(|snapshot| snapshot.table.regions) {
+            self.claims.remove(region.flushed.claims());
+        }
+    }
+}
+
+fn table_mut<'a>(tables: &'a mut BTreeMap<TableName, Table>, name: &str) -> Result<&'a mut Table> {
+    tables.get_mut(&TableName::parse(name)?).ok_or_else(|| Error::TableNotFound(name.into()))
+}
+
+fn flushed_mut<'a>(tables: &'a mut BTreeMap<TableName, Table>, table: &str, id: u64) -> Result<&'a mut Flushed> {
+    Ok(&mut table_mut(tables, table)?.regions.get_mut(&id).ok_or_else(|| no_region(table, id))?.flushed)
+}
+
+fn no_region(table: &str, id: u64) -> Error {
+    Error::UnknownRegion(format!("{table} has no region {id}"))
 }
 
 impl Table {
@@ -162,11 +255,16 @@ impl Table {
         regions.sort_by_key(|region| &region.info.start_key);
         regions
     }
+
+    pub fn to_record(&self) -> TableRecord {
+        let regions = self.regions_in_order().into_iter().map(StoredRegion::to_record).collect();
+        TableRecord { schema: self.descriptor.schema().clone(), is_enabled: self.is_enabled, regions }
+    }
 }
 
 impl StoredRegion {
-    pub fn file_names(&self) -> impl Iterator<Item = &str> {
-        let Flushed { files, nonce_files, .. } = &self.flushed;
-        files.iter().map(|file| &*file.name).chain(nonce_files.iter().map(|file| &*file.name))
+    pub fn to_record(&self) -> RegionRecord {
+        let RegionInfo { id, start_key, end_key, .. } = self.info.clone();
+        RegionRecord { id, start_key, end_key, flushed: self.flushed.clone(), is_unassigned: self.is_unassigned }
     }
 }

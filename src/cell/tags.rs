@@ -25,13 +25,18 @@ pub fn push_ttl_tag(out: &mut Vec<u8>, encoded: &[u8], ttl_ms: i64) {
 }
 
 impl Cell<'_> {
-    /// Whether the cell has a time to live of its own, and has outlived it.
+    /// The last moment of a cell that has a time to live of its own.
+    #[inline]
+    pub fn expiry(self) -> Option<Timestamp> {
+        if self.tags.is_empty() {
+            return None;
+        }
+        let (_, ttl) = tags(self.tags).find(|(kind, _)| *kind == TTL_TAG)?;
+        Some(self.timestamp().saturating_add(i64::from_be_bytes(ttl.try_into().ok()?)))
+    }
+
     #[inline]
     pub fn has_expired(self, now: Timestamp) -> bool {
-        !self.tags.is_empty()
-            && tags(self.tags)
-                .find(|(kind, _)| *kind == TTL_TAG)
-                .and_then(|(_, value)| value.try_into().ok())
-                .is_some_and(|ttl| self.timestamp().saturating_add(i64::from_be_bytes(ttl)) < now)
+        self.expiry().is_some_and(|expiry| expiry < now)
     }
 }

@@ -69,6 +69,7 @@ impl Settings {
                 .unwrap_or(tables.flush_size_bytes),
             max_cell_bytes: site.take("hbase.server.keyvalue.maxsize")?.unwrap_or(tables.max_cell_bytes),
             max_row_bytes: site.take("hbase.table.max.rowsize")?.unwrap_or(tables.max_row_bytes),
+            ..tables
         };
         let max_request_bytes =
             site.take_if("hbase.ipc.max.request.size", |size| (1..=LARGEST_REQUEST_BYTES).contains(size))?;

@@ -21,6 +21,9 @@ use crate::cell::Timestamp;
 /// Reads that may wait for storage at once, and as many scans. Log writes and flushes do not queue behind them.
 const MAX_WAITING_READS: usize = 32;
 
+/// A third of a request's share of a busy core: enough that compactions keep up.
+const BACKGROUND_NICENESS: i32 = 5;
+
 pub trait Platform: Send + Sync + 'static {
     /// The wall clock, which may step back.
     fn now(&self) -> Timestamp;
@@ -31,6 +34,9 @@ pub trait Platform: Send + Sync + 'static {
     fn spawn(&self, task: BoxFuture<'static, ()>);
     /// Runs a job that may wait for storage, or compute for long.
     fn spawn_blocking(&self, job: Box<dyn FnOnce() + Send>);
+    /// The same, for a long job that should yield the processor to requests.
+    fn spawn_background(&self, job: Box<dyn FnOnce() + Send>);
+    fn cores(&self) -> usize;
 }
 
 #[derive(Clone)]
@@ -85,15 +91,20 @@ impl Env {
         T: Send + 'static,
         F: FnOnce() -> T + Send + 'static,
     {
-        let (sender, receiver) = oneshot::channel();
-        self.platform.spawn_blocking(Box::new(move || drop(sender.send(job()))));
-        async move {
-            match receiver.await {
-                Ok(output) => output,
-                // The runtime is shutting down, and is about to drop this task too.
-                Err(_) => std::future::pending().await,
-            }
-        }
+        let (job, outcome) = with_outcome(job);
+        self.platform.spawn_blocking(job);
+        outcome
+    }
+
+    /// Like [`blocking`](Self::blocking), at a lower priority.
+    pub async fn background<T: Send + 'static>(&self, job: impl FnOnce() -> T + Send + 'static) -> T {
+        let (job, outcome) = with_outcome(job);
+        self.platform.spawn_background(job);
+        outcome.await
+    }
+
+    pub fn cores(&self) -> usize {
+        self.platform.cores()
     }
 
     /// Like [`blocking`](Self::blocking), for a client's read, of which only so many run at once.
@@ -107,6 +118,22 @@ impl Env {
         let _turn = self.turns[1].acquire().await;
         self.blocking(job).await
     }
+}
+
+fn with_outcome<T, F>(job: F) -> (Box<dyn FnOnce() + Send>, impl Future<Output = T> + use<T, F>)
+where
+    T: Send + 'static,
+    F: FnOnce() -> T + Send + 'static,
+{
+    let (sender, receiver) = oneshot::channel();
+    let outcome = async move {
+        match receiver.await {
+            Ok(output) => output,
+            // The runtime is shutting down, and is about to drop this task too.
+            Err(_) => std::future::pending().await,
+        }
+    };
+    (Box::new(move || drop(sender.send(job()))), outcome)
 }
 
 struct System {
@@ -138,5 +165,22 @@ impl Platform for System {
 
     fn spawn_blocking(&self, job: Box<dyn FnOnce() + Send>) {
         self.runtime.spawn_blocking(job);
+    }
+
+    /// A thread cannot raise its priority again, so each job has its own.
+    fn spawn_background(&self, job: Box<dyn FnOnce() + Send>) {
+        let runtime = self.runtime.clone();
+        std::thread::spawn(move || {
+            // Only on Linux is the priority a thread's own.
+            if cfg!(target_os = "linux") {
+                let _ = rustix::process::nice(BACKGROUND_NICENESS);
+            }
+            let _context = runtime.enter();
+            job();
+        });
+    }
+
+    fn cores(&self) -> usize {
+        std::thread::available_parallelism().map_or(1, usize::from)
     }
 }

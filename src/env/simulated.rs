@@ -56,4 +56,12 @@ impl Platform for World {
             job();
         });
     }
+
+    fn spawn_background(&self, job: Box<dyn FnOnce() + Send>) {
+        self.spawn_blocking(job);
+    }
+
+    fn cores(&self) -> usize {
+        2
+    }
 }

@@ -161,7 +161,7 @@ impl Auditor {
         if !is_there || path.extent() != extent || !lies_between() {
             return Err(file.damaged(extent, "is not where the index says"));
         }
-        if !file.may_contain_row(first.row(), Io::Read)? {
+        if !file.may_contain(first.row(), &[], Io::Read)? {
             return Err(file.damaged(extent, "has a row that the bloom filter denies"));
         }
         Ok(())

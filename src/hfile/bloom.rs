@@ -11,7 +11,7 @@ use super::Bloom;
 use super::block::{BlockKind, BlockWriter, Extent};
 use super::index::IndexBlock;
 use super::input::{Input, put_byte_array};
-use super::key::put_first_key;
+use super::key::{Boundary, put_first_key};
 use crate::cell::{Cell, compare_bytes};
 use crate::error::Result;
 
@@ -109,38 +109,41 @@ impl BloomWriter {
     }
 }
 
-/// A filter that can rule out a whole row.
-pub struct RowBloom {
-    prefix_len: usize,
+/// What stays in memory of a file's filter.
+pub struct BloomReader {
+    pub kind: Bloom,
     hashes_per_key: usize,
     chunks: IndexBlock,
 }
 
-impl RowBloom {
-    /// `None` for a filter that we cannot ask about a row. Doing without one is always safe.
-    pub fn parse(bloom: Bloom, metadata: &[u8]) -> Option<Self> {
-        let prefix_len = match bloom {
-            Bloom::Row => usize::MAX,
-            Bloom::RowPrefix(len) => len,
-            Bloom::None | Bloom::RowColumn => return None,
-        };
+impl BloomReader {
+    /// `None` for a filter that we cannot ask. Doing without one is always safe.
+    pub fn parse(kind: Bloom, metadata: &[u8]) -> Option<Self> {
         let mut input = Input(metadata);
         let (version, _bytes, hashes_per_key, hash_type) = (input.u32()?, input.u64()?, input.u32()?, input.u32()?);
         let (_keys, _room, chunk_count, _comparator) = (input.u64()?, input.u64()?, input.u32()?, input.byte_array()?);
         let chunks = IndexBlock::read_root(&mut input, chunk_count)?;
         let is_usable = version == VERSION && hash_type == MURMUR && hashes_per_key <= MAX_HASHES_PER_KEY;
-        is_usable.then_some(Self { prefix_len, hashes_per_key, chunks })
+        let has_sound_keys = kind != Bloom::RowColumn || chunks.holds_boundaries();
+        (is_usable && has_sound_keys && kind != Bloom::None).then_some(Self { kind, hashes_per_key, chunks })
     }
 
-    /// The chunk that answers for `row`. `None` if the row is before all of the file's.
-    pub fn chunk_for(&self, row: &[u8]) -> Option<Extent> {
-        let key = prefix(row, self.prefix_len);
-        Some(self.chunks.extent(self.chunks.find_last(|first| compare_bytes(first, key).is_le())?))
+    /// The chunk that answers for a column, and the column's key in it. `None` if it is before all of the file's.
+    pub fn locate(&self, row: &[u8], qualifier: &[u8]) -> Option<(Extent, KeyHash)> {
+        let (chunk, hash) = if self.kind == Bloom::RowColumn {
+            let mut key = Vec::new();
+            put_first_key(&mut key, row, &[], qualifier);
+            let is_before = |first: Boundary<'_>| (first.row(), first.qualifier()) <= (row, qualifier);
+            (self.chunks.find_last(|first| is_before(Boundary::new(first)))?, KeyHash::of(&key))
+        } else {
+            let key = if let Bloom::RowPrefix(len) = self.kind { prefix(row, len) } else { row };
+            (self.chunks.find_last(|first| compare_bytes(first, key).is_le())?, KeyHash::of(key))
+        };
+        Some((self.chunks.extent(chunk), hash))
     }
 
     /// `chunk` must not be empty.
-    pub fn may_contain(&self, chunk: &[u8], row: &[u8]) -> bool {
-        let hash = KeyHash::of(prefix(row, self.prefix_len));
+    pub fn may_contain(&self, chunk: &[u8], hash: KeyHash) -> bool {
         hash.bits(self.hashes_per_key, chunk.len()).all(|(byte, mask)| chunk[byte] & mask != 0)
     }
 }
@@ -150,7 +153,7 @@ fn prefix(row: &[u8], len: usize) -> &[u8] {
 }
 
 #[derive(Clone, Copy)]
-struct KeyHash {
+pub struct KeyHash {
     first: i32,
     stride: i32,
 }

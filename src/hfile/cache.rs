@@ -26,6 +26,17 @@ pub(super) enum Block {
     Bloom(Arc<[u8]>),
 }
 
+impl Block {
+    fn heap_bytes(&self) -> u64 {
+        let bytes = match self {
+            Self::Data(data) => data.heap_bytes(),
+            Self::Index(index) => index.heap_bytes(),
+            Self::Bloom(bits) => bits.len(),
+        };
+        (bytes + OVERHEAD_BYTES) as u64
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct BlockId {
     file: u64,
@@ -37,12 +48,7 @@ struct HeapBytes;
 
 impl Weighter<BlockId, Block> for HeapBytes {
     fn weight(&self, _: &BlockId, block: &Block) -> u64 {
-        let bytes = match block {
-            Block::Data(data) => data.heap_bytes(),
-            Block::Index(index) => index.heap_bytes(),
-            Block::Bloom(bits) => bits.len(),
-        };
-        (bytes + OVERHEAD_BYTES) as u64
+        block.heap_bytes()
     }
 }
 
@@ -50,13 +56,14 @@ pub struct BlockCache {
     /// The hasher has no random seed, so that a seeded run evicts the same blocks every time.
     blocks: Cache<BlockId, Block, HeapBytes, BuildHasherDefault<DefaultHasher>>,
     next_file: AtomicU64,
+    loaded_bytes: AtomicU64,
 }
 
 impl BlockCache {
     pub fn new(capacity_bytes: u64) -> Self {
         let items = (capacity_bytes / NOMINAL_BLOCK_BYTES).max(1) as usize;
         let blocks = Cache::with(items, capacity_bytes, HeapBytes, Default::default(), DefaultLifecycle::default());
-        Self { blocks, next_file: AtomicU64::new(0) }
+        Self { blocks, next_file: AtomicU64::new(0), loaded_bytes: AtomicU64::new(0) }
     }
 
     /// Evicts at once what no longer fits.
@@ -66,6 +73,11 @@ impl BlockCache {
 
     pub fn used_bytes(&self) -> u64 {
         self.blocks.weight()
+    }
+
+    /// The size of all blocks that have entered it, which is what its misses have cost.
+    pub fn loaded_bytes(&self) -> u64 {
+        self.loaded_bytes.load(Ordering::Relaxed)
     }
 }
 
@@ -90,6 +102,7 @@ impl FileCache {
     pub fn get_or_load(&self, offset: u64, load: impl FnOnce() -> Result<Block>) -> Result<Block> {
         self.cache.blocks.get_or_insert_with(&BlockId { file: self.file, offset }, || {
             let block = load()?;
+            self.cache.loaded_bytes.fetch_add(block.heap_bytes(), Ordering::Relaxed);
             let mut loaded = self.loaded.lock();
             if loaded.len() < MAX_REMEMBERED_BLOCKS {
                 loaded.push(offset);

@@ -35,8 +35,10 @@ impl FileCursor {
         Self { block: None, row: 0, cells: 0..0, path, block_offset: 0, file, io, reads }
     }
 
-    pub fn set_io(&mut self, io: Io) {
-        self.io = io;
+    /// Lets a run of neighbouring reads grow to this size.
+    pub fn reading_ahead(mut self, bytes: u64) -> Self {
+        self.reads = ReadAhead::up_to(bytes);
+        self
     }
 
     #[inline]
@@ -49,8 +51,10 @@ impl FileCursor {
         (self.row, self.cells) = (row, self.block().cells_of(row));
     }
 
-    fn leave(&mut self) {
+    /// Moves to no row, and frees what it has read.
+    pub fn leave(&mut self) {
         (self.block, self.cells) = (None, 0..0);
+        self.reads.forget();
     }
 
     /// Takes up the block that the path has moved to.

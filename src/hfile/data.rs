@@ -116,6 +116,12 @@ impl DataBlock {
         self.cell_in(&self.cells[number])
     }
 
+    /// The cell that lies this share of the way through the block's bytes.
+    pub fn cell_at(&self, share: f64) -> Cell<'_> {
+        let offset = (share * self.bytes.len() as f64) as u32;
+        self.cell(self.cells.partition_point(|slot| slot.start <= offset) - 1)
+    }
+
     #[inline]
     pub fn row(&self, number: usize) -> &[u8] {
         self.row_in(&self.rows[number])

@@ -31,6 +31,10 @@ impl<'a> Boundary<'a> {
         &self.0[2..2 + usize::from(u16::from_be_bytes([self.0[0], self.0[1]]))]
     }
 
+    pub fn qualifier(self) -> &'a [u8] {
+        column_of(self.0).expect("the key was checked").qualifier
+    }
+
     /// Whether every cell before the boundary is also before `column` of `row`.
     #[inline]
     pub fn precedes(self, row: &[u8], column: ColumnKey<'_>) -> bool {

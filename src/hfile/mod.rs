@@ -26,6 +26,7 @@ mod index_writer;
 mod input;
 mod key;
 mod layout;
+mod offsets;
 mod options;
 mod read_ahead;
 mod reader;

@@ -11,6 +11,8 @@ pub struct WriterOptions {
     pub compression: Compression,
     /// Whether any cell may have tags. It costs every cell two bytes.
     pub has_tags: bool,
+    /// Whether it is made from all the files of its store.
+    pub is_major: bool,
     pub create_time: Timestamp,
 }
 
@@ -23,6 +25,7 @@ impl Default for WriterOptions {
             encoding: Encoding::None,
             compression: Compression::None,
             has_tags: false,
+            is_major: false,
             create_time: 0,
         }
     }

@@ -14,18 +14,32 @@ const MAX_WINDOW_BYTES: u64 = 4 << 20;
 const MAX_GAP_BYTES: u64 = 288 << 10;
 
 /// The latest read. The next is twice its size if it carries on from it, in either direction, and otherwise exact.
-#[derive(Default)]
 pub struct ReadAhead {
     offset: u64,
     window: Bytes,
+    max_bytes: u64,
+}
+
+impl Default for ReadAhead {
+    fn default() -> Self {
+        Self::up_to(MAX_WINDOW_BYTES)
+    }
 }
 
 impl ReadAhead {
+    pub fn up_to(max_bytes: u64) -> Self {
+        Self { offset: 0, window: Bytes::new(), max_bytes }
+    }
+
+    pub fn forget(&mut self) {
+        self.window = Bytes::new();
+    }
+
     /// `wanted` must end by `limit`, past which nothing is read.
     pub fn read(&mut self, source: &dyn ReadAt, wanted: Extent, limit: u64) -> Result<&[u8]> {
         let held = self.offset..self.offset + self.window.len() as u64;
         if wanted.offset < held.start || wanted.end() > held.end {
-            let len = (2 * self.window.len() as u64).min(MAX_WINDOW_BYTES).max(u64::from(wanted.len));
+            let len = (2 * self.window.len() as u64).min(self.max_bytes).max(u64::from(wanted.len));
             let gap = MAX_GAP_BYTES.min(4 * u64::from(wanted.len));
             let range = if !held.is_empty() && (held.start..held.end + gap).contains(&wanted.offset) {
                 wanted.offset..limit.min(wanted.offset + len)
@@ -35,7 +49,7 @@ impl ReadAhead {
                 wanted.offset..wanted.end()
             };
             // Never hold two windows at once.
-            self.window = Bytes::new();
+            self.forget();
             let started = Instant::now();
             self.window = source.read_at(range.start, (range.end - range.start) as usize)?;
             READ_TIME.set(READ_TIME.get() + started.elapsed());

@@ -2,16 +2,24 @@
 
 use std::sync::{Arc, OnceLock};
 
+use bytes::Bytes;
+
+use super::Bloom;
 use super::block::{BlockKind, Extent, Frame, MAX_BLOCK_LEN};
+use super::bloom::BloomReader;
 use super::cache::{Block, BlockCache, FileCache};
 use super::data::DataBlock;
 use super::index::IndexBlock;
 use super::input::Input;
+use super::key::common_prefix_len;
 use super::read_ahead::ReadAhead;
 use super::tail::Tail;
 use crate::cell::Io;
 use crate::error::{Error, Result};
 use crate::storage::ReadAt;
+
+/// A read of more columns would spend longer on a ROWCOL filter than on the file.
+const MOST_BLOOM_QUALIFIERS: usize = 16;
 
 /// As in HBase, [`Io::ReadUncached`] keeps only data out of the cache: every read needs index and bloom blocks.
 pub struct HFile {
@@ -36,13 +44,43 @@ impl HFile {
         self.size_bytes
     }
 
-    /// False only if the file has no cell of `row`, not even a marker.
-    pub fn may_contain_row(&self, row: &[u8], io: Io) -> Result<bool> {
+    pub fn has_tags(&self) -> Result<bool> {
+        Ok(self.tail(Io::Read)?.codec.format.has_tags)
+    }
+
+    /// False only if the file has no cell of these columns of `row`, and no marker that reaches them. No qualifiers at
+    /// all ask about the whole row.
+    pub fn may_contain(&self, row: &[u8], qualifiers: &[Bytes], io: Io) -> Result<bool> {
         let Some(bloom) = &self.tail(io)?.bloom else { return Ok(true) };
-        let Some(extent) = bloom.chunk_for(row) else { return Ok(false) };
+        if bloom.kind == Bloom::RowColumn {
+            if !(1..=MOST_BLOOM_QUALIFIERS).contains(&qualifiers.len()) {
+                return Ok(true);
+            }
+            for qualifier in qualifiers {
+                if self.passes(bloom, row, qualifier, io)? {
+                    return Ok(true);
+                }
+            }
+        }
+        // Family markers have the empty qualifier.
+        self.passes(bloom, row, &[], io)
+    }
+
+    /// False only if the file has no row from `low` to `high`, which a filter of prefixes can tell if they share one.
+    pub fn may_contain_rows(&self, low: &[u8], high: &[u8], io: Io) -> Result<bool> {
+        match &self.tail(io)?.bloom {
+            Some(bloom @ BloomReader { kind: Bloom::RowPrefix(len), .. }) if common_prefix_len(low, high) >= *len => {
+                self.passes(bloom, low, &[], io)
+            }
+            _ => Ok(true),
+        }
+    }
+
+    fn passes(&self, bloom: &BloomReader, row: &[u8], qualifier: &[u8], io: Io) -> Result<bool> {
+        let Some((extent, hash)) = bloom.locate(row, qualifier) else { return Ok(false) };
         let parse = |bits: Vec<u8>| (!bits.is_empty()).then(|| Block::Bloom(bits.into()));
         match self.block(BlockKind::BloomChunk, extent, io, &mut ReadAhead::default(), parse)? {
-            Block::Bloom(bits) => Ok(bloom.may_contain(&bits, row)),
+            Block::Bloom(bits) => Ok(bloom.may_contain(&bits, hash)),
             _ => Err(self.damaged(extent, "is not a bloom chunk")),
         }
     }

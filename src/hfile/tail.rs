@@ -14,7 +14,7 @@ use hbase_protos::{BytesBytesPair, FileInfoProto, FileTrailerProto};
 use prost::Message;
 
 use super::block::{BlockKind, Frame, MAX_BLOCK_LEN};
-use super::bloom::{CELL_COMPARATOR, RowBloom};
+use super::bloom::{BloomReader, CELL_COMPARATOR};
 use super::compression::Decompressor;
 use super::data::CellFormat;
 use super::encoding::Codec;
@@ -104,7 +104,7 @@ pub struct Tail {
     pub codec: Codec,
     pub root: Arc<IndexBlock>,
     pub levels: usize,
-    pub bloom: Option<RowBloom>,
+    pub bloom: Option<BloomReader>,
 }
 
 impl Tail {
@@ -138,7 +138,7 @@ impl Tail {
             let frame = Frame::read(&mut input).map_err(damaged)?;
             if frame.is(BlockKind::BloomMeta) {
                 let metadata = frame.body(BlockKind::BloomMeta, decompressor).map_err(damaged)?;
-                bloom = bloom_of(&file_info).and_then(|kind| RowBloom::parse(kind, &metadata));
+                bloom = bloom_of(&file_info).and_then(|kind| BloomReader::parse(kind, &metadata));
             }
         }
 

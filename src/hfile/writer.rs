@@ -35,6 +35,12 @@ pub struct Summary {
     /// still needs the file. HBase's `TimeRangeTracker` does the same.
     pub min_timestamp: Timestamp,
     pub max_timestamp: Timestamp,
+    pub earliest_put: Timestamp,
+    pub row_count: u64,
+    pub marker_count: u64,
+    /// When the first and the last of the cells with a TTL of their own expire.
+    pub expiries: Option<(Timestamp, Timestamp)>,
+    pub max_sequence: SequenceId,
 }
 
 /// After an error it must be dropped.
@@ -112,7 +118,7 @@ impl Writer {
         }
         self.latest = self.block.len()..self.block.len() + cell.key_value().len();
         self.codec.format.put(&mut self.block, cell);
-        self.totals.add(cell);
+        self.totals.add(cell, starts_row);
         Ok(())
     }
 
@@ -155,6 +161,11 @@ impl Writer {
             last_row,
             min_timestamp: totals.min_timestamp,
             max_timestamp: totals.max_timestamp,
+            earliest_put: totals.earliest_put,
+            row_count: totals.rows,
+            marker_count: totals.markers,
+            expiries: totals.expiries,
+            max_sequence,
         })
     }
 
@@ -178,8 +189,7 @@ impl Writer {
         entries.set(info::KEY_VALUE_VERSION, 1u32.to_be_bytes());
         entries.set("MAX_MEMSTORE_TS_KEY", totals.max_sequence.0.to_be_bytes());
         entries.set("MAX_SEQ_ID_KEY", max_sequence.0.to_be_bytes());
-        // At worst this makes HBase compact the file once more than it needed to.
-        entries.set("MAJOR_COMPACTION_KEY", [0]);
+        entries.set("MAJOR_COMPACTION_KEY", [if options.is_major { 0xff } else { 0 }]);
         entries.set("TIMERANGE", [totals.min_timestamp, totals.max_timestamp].map(i64::to_be_bytes).concat());
         entries.set("EARLIEST_PUT_TS", totals.earliest_put.to_be_bytes());
         entries.set("DELETE_FAMILY_COUNT", totals.family_markers.to_be_bytes());
@@ -215,6 +225,9 @@ fn refuse(cell: Cell<'_>, why: &str) -> Error {
 /// What the file info says of all cells together.
 struct Totals {
     cells: u64,
+    rows: u64,
+    markers: u64,
+    expiries: Option<(Timestamp, Timestamp)>,
     key_bytes: u64,
     value_bytes: u64,
     family_markers: u64,
@@ -229,6 +242,9 @@ impl Totals {
     /// The timestamps are those that HBase writes for a file without cells.
     const NONE: Self = Self {
         cells: 0,
+        rows: 0,
+        markers: 0,
+        expiries: None,
         key_bytes: 0,
         value_bytes: 0,
         family_markers: 0,
@@ -240,9 +256,15 @@ impl Totals {
     };
 
     #[inline]
-    fn add(&mut self, cell: Cell<'_>) {
+    fn add(&mut self, cell: Cell<'_>, starts_row: bool) {
         let timestamp = cell.timestamp();
         self.cells += 1;
+        self.rows += u64::from(starts_row);
+        self.markers += u64::from(!cell.is_put());
+        if let Some(expiry) = cell.expiry() {
+            self.expiries =
+                Some(self.expiries.map_or((expiry, expiry), |(first, last)| (first.min(expiry), last.max(expiry))));
+        }
         self.key_bytes += cell.key().len() as u64;
         self.value_bytes += cell.value().len() as u64;
         self.max_tags_len = self.max_tags_len.max(cell.tags().len());

@@ -15,6 +15,7 @@ pub fn check_new_table(table: &TableDescriptor, checks_sanity: bool) -> Result<(
     if let Some(class) = table.foreign_coprocessors().next() {
         return Err(Error::Unimplemented(format!("Java coprocessors, such as {}", Escaped(class.as_bytes()))));
     }
+    table.check_upkeep_settings()?;
     let schema = table.schema();
     for family in &schema.column_families {
         check_family_name(&family.name)?;

@@ -14,7 +14,7 @@ use hbase_protos as pb;
 
 use self::{checks::check_new_table, defaults::with_defaults, procedures::Procedures};
 use crate::{
-    catalog::Change,
+    catalog::Switch,
     cell::Escaped,
     error::{Error, Result},
     node::Node,
@@ -98,9 +98,8 @@ impl Master {
                 Reply::new(&pb::IsProcedureDoneResponse { done: Some(true), snapshot: None })
             }
             "SetBalancerRunning" => {
-                let (is_on, was_on) =
-                    (call.decode::<pb::SetBalancerRunningRequest>()?.on, node.catalog.state().is_balancer_on);
-                node.catalog.commit(vec![Change::SwitchBalancer(is_on)]).await?;
+                let was_on =
+                    node.set_switch(Switch::Balancer, call.decode::<pb::SetBalancerRunningRequest>()?.on).await?;
                 Reply::new(&pb::SetBalancerRunningResponse { prev_balance_value: Some(was_on) })
             }
             "GetClusterStatus" => {
@@ -108,7 +107,7 @@ impl Master {
                 Reply::new(&pb::GetClusterStatusResponse { cluster_status })
             }
             "IsBalancerEnabled" => {
-                Reply::new(&pb::IsBalancerEnabledResponse { enabled: node.catalog.state().is_balancer_on })
+                Reply::new(&pb::IsBalancerEnabledResponse { enabled: node.catalog.state().is_on(Switch::Balancer) })
             }
             "IsMasterRunning" => Reply::new(&pb::IsMasterRunningResponse { is_master_running: true }),
             "IsMasterInMaintenanceMode" => Reply::new(&pb::IsInMaintenanceModeResponse { in_maintenance_mode: false }),

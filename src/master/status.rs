@@ -3,7 +3,7 @@
 use hbase_protos::{self as pb, Option as Part};
 
 use super::Master;
-use crate::{regionserver::region_load, schema::TableName};
+use crate::{catalog::Switch, regionserver::region_load, schema::TableName};
 
 /// The release whose answers we give. Some clients compare its major number with their own.
 const HBASE_VERSION: &str = concat!("2.6.4-grampus-", env!("CARGO_PKG_VERSION"));
@@ -19,7 +19,7 @@ impl Master {
             master: wants(Part::Master).then(|| node.name.clone()),
             live_servers: Vec::from_iter(wants(Part::LiveServers).then(|| self.live_server())),
             servers_name: Vec::from_iter(wants(Part::ServersName).then(|| node.name.clone())),
-            balancer_on: wants(Part::BalancerOn).then(|| node.catalog.state().is_balancer_on),
+            balancer_on: wants(Part::BalancerOn).then(|| node.catalog.state().is_on(Switch::Balancer)),
             master_info_port: wants(Part::MasterInfoPort).then(|| self.options.info_port.into()),
             table_region_states_count: if wants(Part::TableToRegionsCount) { self.region_counts() } else { Vec::new() },
             ..Default::default()

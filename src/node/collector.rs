@@ -2,11 +2,9 @@
 
 use std::{sync::Arc, time::Duration};
 
-use foldhash::HashSet;
-
 use super::{Node, WAL_FOLDER, commit_wal};
 use crate::{
-    catalog::{Change, Released, Wal},
+    catalog::{Change, Wal},
     error::{Error, Result},
     region::{DATA_FOLDER, Host},
     storage::{Storage, list_numbered},
@@ -15,6 +13,7 @@ use crate::{
 const PERIOD: Duration = Duration::from_secs(10);
 /// Raising the WAL's floor costs a commit, so it waits until this much can go.
 const FLOOR_STEP_WEIGHT: u64 = if cfg!(test) { 1 << 10 } else { 16 << 20 };
+const PAUSE_FOR_READS: Duration = Duration::from_secs(1);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
 
 /// What earlier starts wrote, needed or not.
@@ -41,7 +40,7 @@ impl Leftovers {
 #[derive(Default)]
 struct Collector {
     /// Still to be deleted.
-    files: Vec<Released>,
+    files: Vec<String>,
     wal_boots: Vec<u64>,
     /// The WAL's weight at its committed floor.
     floor_weight: u64,
@@ -53,16 +52,15 @@ impl Node {
         let mut collector = Collector::default();
         {
             let state = self.catalog.state();
-            let known: HashSet<&str> = state.regions().flat_map(|region| region.file_names()).collect();
-            let strays = leftovers.files.into_iter().filter(|name| !known.contains(&**name));
-            collector.files.extend(strays.map(|name| Released { region: 0, name }));
+            collector.files.extend(leftovers.files.into_iter().filter(|name| !state.claims.contains(name)));
             collector.wal_boots.extend(leftovers.wal_boots.into_iter().filter(|boot| !state.wals.contains_key(boot)));
         }
         async move {
             loop {
                 collector.collect(&self).await;
                 self.env().sleep(SHORTEST_PAUSE).await;
-                self.env().timeout(PERIOD, self.garbage_made.notified()).await;
+                let pause = if collector.files.is_empty() { PERIOD } else { PAUSE_FOR_READS };
+                self.env().timeout(pause, self.garbage_made.notified()).await;
             }
         }
     }
@@ -72,9 +70,11 @@ impl Collector {
     /// A step that fails holds up no other.
     async fn collect(&mut self, node: &Node) {
         node.host.nonces.expire(node.env().now());
+        let expiry = node.delete_expired_snapshots().await;
         // A clean stop drops the WAL, which must not come back.
         let _lock = node.schema_locks.lock_upkeep().await;
         let outcomes = [
+            expiry,
             self.raise_floor(node).await,
             self.delete_files(node).await,
             node.catalog.checkpoint_if_due().await,
@@ -115,17 +115,12 @@ impl Collector {
 
     async fn delete_files(&mut self, node: &Node) -> Result<()> {
         self.files.extend(node.catalog.take_released());
-        let in_use: HashSet<u64> = {
-            let mut retired = node.retired.lock();
-            retired.retain(|(_, region)| region.strong_count() > 0);
-            retired.iter().map(|(id, _)| *id).collect()
-        };
-        let is_free = |file: &Released| !in_use.contains(&file.region);
-        let names: Vec<_> = self.files.iter().filter(|file| is_free(file)).map(|file| file.name.clone()).collect();
-        if !names.is_empty() {
-            let storage = node.host.storage.clone();
-            node.env().blocking(move || storage.delete(&names)).await?;
-            self.files.retain(|file| !is_free(file));
+        let (free, held) = std::mem::take(&mut self.files).into_iter().partition(|name| node.host.forget_file(name));
+        let (free, storage): (Vec<_>, _) = (free, node.host.storage.clone());
+        self.files = held;
+        if !free.is_empty() {
+            let (outcome, free) = node.env().blocking(move || (storage.delete(&free), free)).await;
+            outcome.inspect_err(|_| self.files.extend(free))?;
         }
         Ok(())
     }

@@ -15,6 +15,9 @@ use crate::{
 const FLUSHES_AT_ONCE: usize = 8;
 /// Past this much WAL behind a region's oldest unflushed write, it is flushed, which bounds the time to recover.
 const MAX_WAL_WEIGHT: u64 = 1 << 30;
+/// When less than this has been written for so long, a few unflushed writes may not pin a WAL many times their size.
+const LULL_WAL_WEIGHT: u64 = 4 << 20;
+const LULL: Duration = Duration::from_secs(30);
 const MAX_AGE: Duration = Duration::from_secs(3600);
 const PERIOD: Duration = Duration::from_secs(2);
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(1);
@@ -24,6 +27,7 @@ const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(1);
 struct Pressure {
     uptime: Duration,
     wal_weight: u64,
+    max_wal_weight: u64,
     /// How far the memstores are over the level at which flushes start.
     excess_bytes: Option<usize>,
 }
@@ -34,7 +38,10 @@ impl Node {
         let (table, id) = (region.info.table.to_string(), region.info.id);
         let commit = |flushed| self.catalog.commit(vec![Change::Flush(Flush { table, region: id, flushed })]);
         let flushed = region.flush(commit).await?;
-        self.garbage_made.notify_one();
+        if flushed {
+            self.garbage_made.notify_one();
+            self.look_at(region);
+        }
         Ok(flushed)
     }
 
@@ -47,15 +54,30 @@ impl Node {
 
     pub(super) async fn run_flusher(self: Arc<Self>) {
         let host = &self.host;
+        let (mut busy_at, mut busy_weight, mut shared_at) = (Duration::ZERO, 0, Duration::ZERO);
         loop {
+            let (uptime, wal_weight) = (host.env.uptime(), host.wal.weight());
+            if wal_weight >= busy_weight + LULL_WAL_WEIGHT {
+                (busy_at, busy_weight) = (uptime, wal_weight);
+            }
+            if uptime >= shared_at + PERIOD / 2 {
+                shared_at = uptime;
+                host.share_memory();
+            }
             let pressure = Pressure {
-                uptime: host.env.uptime(),
-                wal_weight: host.wal.weight(),
-                excess_bytes: host.memstores.get().checked_sub(host.memory.memstore_flush_bytes()),
+                uptime,
+                wal_weight,
+                excess_bytes: host.memstore_excess_bytes(),
+                max_wal_weight: match uptime >= busy_at + LULL {
+                    true => LULL_WAL_WEIGHT + 2 * host.memstores.get() as u64,
+                    false => MAX_WAL_WEIGHT,
+                },
             };
             let dirty = |region: &Arc<Region>| {
                 let unflushed = region.unflushed();
-                unflushed.since.map(|_| (region.clone(), unflushed, region.flush_size_bytes()))
+                unflushed.since.map(|_| {
+                    (region.clone(), unflushed, if region.has_stale_memstore() { 0 } else { region.flush_size_bytes() })
+                })
             };
             let due = choose(self.online.read().values().filter_map(dirty).collect(), pressure);
             if due.is_empty() {
@@ -68,7 +90,7 @@ impl Node {
     }
 }
 
-/// Takes each region with what it holds and its table's flush size, and returns the most urgent of those that are due.
+/// Takes each region with what it holds and the size at which it is due, and returns the most urgent of those that are due.
 fn choose<R>(mut regions: Vec<(R, Unflushed, usize)>, pressure: Pressure) -> Vec<R> {
     regions.sort_by_key(|(_, unflushed, _)| Reverse(unflushed.bytes));
     let mut excess_bytes = pressure.excess_bytes;
@@ -79,7 +101,9 @@ fn choose<R>(mut regions: Vec<(R, Unflushed, usize)>, pressure: Pressure) -> Vec
             || unflushed.bytes >= *flush_size_bytes
             || unflushed.is_replayed
             || unflushed.since.is_some_and(|since| pressure.uptime >= since + MAX_AGE)
-            || unflushed.first_record.is_some_and(|record| pressure.wal_weight >= record.weight + MAX_WAL_WEIGHT)
+            || unflushed
+                .first_record
+                .is_some_and(|record| pressure.wal_weight >= record.weight + pressure.max_wal_weight)
     };
     regions.into_iter().filter(is_due).map(|(region, ..)| region).take(FLUSHES_AT_ONCE).collect()
 }
@@ -99,7 +123,7 @@ mod tests {
         };
         let regions =
             || vec![('a', holding(10, 0, 9), 100), ('b', holding(50, 9, 9), 100), ('c', holding(30, 9, 0), 100)];
-        let calm = Pressure::default();
+        let calm = Pressure { max_wal_weight: MAX_WAL_WEIGHT, ..Pressure::default() };
         assert!(choose(regions(), calm).is_empty());
         assert_eq!(choose(regions(), Pressure { excess_bytes: Some(0), ..calm }), ['b']);
         assert_eq!(choose(regions(), Pressure { excess_bytes: Some(60), ..calm }), ['b', 'c']);

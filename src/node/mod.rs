@@ -1,28 +1,35 @@
 //! A running server's share of the database: the catalog that it owns, its WAL, and its open regions.
 
 mod collector;
+mod compactor;
 mod flusher;
+mod growth;
 mod lease;
 mod namespaces;
+mod online;
 mod recovery;
+mod regions;
 mod schema_locks;
+mod snapshots;
 mod system_tables;
 mod tables;
 #[cfg(test)]
 mod tests;
 
-use std::sync::{Arc, Weak, atomic::AtomicU64};
+use std::sync::{Arc, atomic::AtomicU64};
 
 use bytes::Bytes;
 use foldhash::fast::RandomState;
 use hbase_protos as pb;
 use indexmap::IndexMap;
-use parking_lot::{Mutex, RwLock};
+use parking_lot::RwLock;
 use tokio::sync::{Notify, watch};
 
-use self::{collector::Leftovers, lease::Lease, schema_locks::SchemaLocks, system_tables::SystemTables};
+use self::{
+    collector::Leftovers, compactor::Compactions, lease::Lease, schema_locks::SchemaLocks, system_tables::SystemTables,
+};
 use crate::{
-    catalog::{Catalog, Change, Cluster, Wal},
+    catalog::{Catalog, Change, Cluster, Switch, Switched, Wal},
     cell::Escaped,
     env::Env,
     error::{Error, Result},
@@ -53,12 +60,10 @@ pub struct Node {
     wal: Wal,
     /// By encoded name, in an order that a seed can reproduce.
     online: RwLock<IndexMap<Bytes, Arc<Region>, RandomState>>,
-    /// Regions that were closed, which a read may still be using.
-    retired: Mutex<Vec<(u64, Weak<Region>)>>,
+    compactions: Compactions,
     system: SystemTables,
     layout_changed: watch::Sender<()>,
     schema_locks: SchemaLocks,
-    /// Ids are the time of creation, raised where needed so that no two regions ever share one.
     last_region_id: AtomicU64,
     lease: Lease,
     garbage_made: Notify,
@@ -94,7 +99,7 @@ impl Node {
             name: pb::ServerName { host_name: options.host_name, port, start_code },
             wal,
             online: RwLock::default(),
-            retired: Mutex::default(),
+            compactions: Compactions::default(),
             layout_changed: watch::Sender::new(()),
             lease,
             garbage_made: Notify::new(),
@@ -102,6 +107,8 @@ impl Node {
         node.recover().await?;
         node.lease.acquire(&node).await?;
         env.spawn(node.clone().run_flusher());
+        env.spawn(node.clone().run_compactor());
+        env.spawn(node.clone().run_surveyor());
         env.spawn(node.clone().run_collector(leftovers));
         Ok(node)
     }
@@ -110,8 +117,8 @@ impl Node {
     pub async fn stop(&self) -> Result<()> {
         self.lease.give_up();
         self.schema_locks.lock_for_good().await;
-        let regions = self.regions();
-        self.close_regions(&regions).await?;
+        self.quiesce(&self.regions()).await?;
+        self.online.write().clear();
         let cluster = self.catalog.state().cluster.clone();
         let wals: Vec<_> = self.catalog.state().wals.values().copied().collect();
         let mut changes: Vec<_> = wals.iter().map(|wal| Change::DropWal(wal.boot)).collect();
@@ -173,40 +180,16 @@ impl Node {
         open.chain(self.system_region_of(table)).cloned().collect()
     }
 
-    /// Changes whenever a table is created, dropped, enabled or disabled.
+    /// Changes whenever a table or its regions do.
     pub fn watch_layout(&self) -> watch::Receiver<()> {
         self.layout_changed.subscribe()
     }
 
-    /// Opens those of a table's regions that are not open.
-    fn open_regions(&self, name: &TableName) {
-        let state = self.catalog.state();
-        let Some(table) = state.tables.get(name) else { return };
-        let mut online = self.online.write();
-        for stored in table.regions.values() {
-            let encoded_name = stored.info.name().slice_ref(stored.info.encoded_name());
-            let open =
-                || Region::open(self.host.clone(), table.descriptor.clone(), stored.info.clone(), &stored.flushed);
-            online.entry(encoded_name).or_insert_with(open);
-        }
-    }
-
-    /// If a flush fails, the regions take writes again.
-    async fn close_regions(&self, regions: &[Arc<Region>]) -> Result<()> {
-        for region in regions {
-            region.set_open(false).await;
-        }
-        let flushed = self.flush_regions(regions).await;
-        if flushed.is_err() {
-            for region in regions {
-                region.set_open(true).await;
-            }
-            return flushed;
-        }
-        let mut online = self.online.write();
-        regions.iter().for_each(|region| drop(online.swap_remove(region.info.encoded_name())));
-        self.retired.lock().extend(regions.iter().map(|region| (region.info.id, Arc::downgrade(region))));
-        Ok(())
+    /// Says whether it was on.
+    pub async fn set_switch(&self, switch: Switch, is_on: bool) -> Result<bool> {
+        let was_on = self.catalog.state().is_on(switch);
+        self.catalog.commit(vec![Change::Switch(Switched { switch: switch.into(), is_on })]).await?;
+        Ok(was_on)
     }
 
     fn wal_place(&self, wal: Wal) -> LogPlace {

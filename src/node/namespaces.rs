@@ -2,7 +2,7 @@
 
 use hbase_protos as pb;
 
-use super::Node;
+use super::{Node, growth::namespace_limits};
 use crate::{
     catalog::Change,
     error::{Error, Result},
@@ -16,6 +16,7 @@ impl Node {
 
     pub async fn create_namespace(&self, namespace: pb::NamespaceDescriptor) -> Result<()> {
         let name = check_namespace_name(&namespace.name)?;
+        namespace_limits(&namespace)?;
         let _lock = self.schema_locks.lock_namespace(name).await;
         if self.namespace(name).is_ok() {
             return Err(Error::NamespaceExists(format!("Namespace {name} already exists")));
@@ -25,6 +26,7 @@ impl Node {
 
     pub async fn modify_namespace(&self, namespace: pb::NamespaceDescriptor) -> Result<()> {
         let name = check_namespace_name(&namespace.name)?;
+        namespace_limits(&namespace)?;
         let _lock = self.schema_locks.lock_namespace(name).await;
         self.namespace(name)?;
         self.catalog.commit(vec![Change::PutNamespace(namespace.clone())]).await

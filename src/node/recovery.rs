@@ -14,12 +14,11 @@ use crate::{
 
 impl Node {
     pub(super) async fn recover(self: &Arc<Self>) -> Result<()> {
-        let (enabled, wals): (Vec<_>, Vec<_>) = {
+        let (tables, wals): (Vec<_>, Vec<_>) = {
             let state = self.catalog.state();
-            let enabled = state.tables.iter().filter(|(_, table)| table.is_enabled).map(|(name, _)| name.clone());
-            (enabled.collect(), state.wals.range(..self.wal.boot).map(|(_, wal)| *wal).collect())
+            (state.tables.keys().cloned().collect(), state.wals.range(..self.wal.boot).map(|(_, wal)| *wal).collect())
         };
-        enabled.iter().for_each(|table| self.open_regions(table));
+        tables.iter().for_each(|table| drop(self.open_regions(table, &[])));
         self.load_nonces().await?;
         let regions = self.regions().into_iter().map(|region| (region.info.id, region)).collect();
         for wal in wals {
@@ -31,13 +30,13 @@ impl Node {
     async fn load_nonces(&self) -> Result<()> {
         let mut files: Vec<_> =
             self.catalog.state().regions().flat_map(|region| region.flushed.nonce_files.iter().cloned()).collect();
-        files.sort_by_key(|file| file.time);
+        NonceFile::put_in_order(&mut files);
         let (needed, host) =
             (NonceFile::needed(&files, self.env().now(), self.host.memory.nonce_bytes()).to_vec(), self.host.clone());
         self.env().blocking(move || needed.iter().try_for_each(|file| file.load(&*host.storage, &host.nonces))).await
     }
 
-    /// A record of a region that is not open is of one that was flushed and disabled, or dropped.
+    /// A record of a region that is not open is of one that was flushed before it was closed or replaced.
     async fn replay(&self, wal: Wal, regions: &HashMap<u64, Arc<Region>>) -> Result<()> {
         let place = self.wal_place(wal);
         let mut reader = LogReader::open(place.clone(), Position(wal.floor)).await?;
@@ -55,7 +54,7 @@ impl Node {
                 }
             }
             // This start may have been given less memory than the last.
-            if self.host.memstores.get() >= self.host.memory.memstore_bytes() {
+            if self.host.memstores.get() >= self.host.memstore_limit_bytes() {
                 self.flush_regions(&self.regions()).await?;
             }
             next = reader.next_or_fence().await?;

@@ -10,6 +10,8 @@ use crate::schema::TableName;
 enum Scope {
     Table(TableName),
     Namespace(String),
+    /// Taken before its table's.
+    Snapshot(String),
     /// Background commits, which have only to stay out of the way of a stop.
     Upkeep,
     Everything,
@@ -44,6 +46,10 @@ impl SchemaLocks {
     /// With all its tables.
     pub async fn lock_namespace(&self, namespace: &str) -> SchemaLock<'_> {
         self.lock(Scope::Namespace(namespace.to_owned())).await
+    }
+
+    pub async fn lock_snapshot(&self, name: &str) -> SchemaLock<'_> {
+        self.lock(Scope::Snapshot(name.to_owned())).await
     }
 
     pub async fn lock_upkeep(&self) -> SchemaLock<'_> {

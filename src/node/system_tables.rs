@@ -80,30 +80,30 @@ impl Node {
 
     fn meta_cells(&self, state: &State, namespaces: &RegionInfo) -> CellBlock {
         let mut cells = CellBlock::default();
-        self.push_table(&mut cells, &namespaces.table, true, [namespaces].into_iter());
+        self.push_table(&mut cells, &namespaces.table, true, [(namespaces, false)].into_iter());
         for (name, table) in &state.tables {
-            self.push_table(&mut cells, name, table.is_enabled, table.regions.values().map(|region| &region.info));
+            let regions = table.regions.values().map(|region| (&region.info, region.is_unassigned));
+            self.push_table(&mut cells, name, table.is_enabled, regions);
         }
         cells
     }
 
+    /// Each region comes with whether it is unassigned.
     fn push_table<'a>(
         &self,
         cells: &mut CellBlock,
         name: &TableName,
         is_enabled: bool,
-        regions: impl Iterator<Item = &'a RegionInfo>,
+        regions: impl Iterator<Item = (&'a RegionInfo, bool)>,
     ) {
         let (host, port, start_code) = (&self.name.host_name, self.name.port(), self.name.start_code());
         let (server, server_name) = (format!("{host}:{port}"), format!("{host},{port},{start_code}"));
-        let (table_state, region_state) = match is_enabled {
-            true => (pb::table_state::State::Enabled, "OPEN"),
-            false => (pb::table_state::State::Disabled, "CLOSED"),
-        };
+        let table_state = if is_enabled { pb::table_state::State::Enabled } else { pb::table_state::State::Disabled };
         let table_state = pb::TableState { state: table_state.into() }.encode_to_vec();
         // Clients ask for this cell with a time range that ends at their own clock, and take a miss for no table.
         cells.push_parts(CellParts::put(name.as_str().as_bytes(), b"table", b"state", 0, &table_state));
-        for region in regions {
+        for (region, is_unassigned) in regions {
+            let region_state = if is_enabled && !is_unassigned { "OPEN" } else { "CLOSED" };
             for (qualifier, value) in [
                 ("regioninfo", &[b"PBUF", &region.to_proto().encode_to_vec()[..]].concat()[..]),
                 // A client keeps the location with the greatest of these.

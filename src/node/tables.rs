@@ -1,35 +1,48 @@
-//! Creates, disables, enables, truncates and drops tables. Each is one commit to the catalog.
-
-use std::sync::atomic::Ordering;
+//! Creates, alters, disables, enables, truncates and drops tables. Each is one commit to the catalog.
 
 use bytes::Bytes;
 
-use super::Node;
+use super::{Node, regions::record};
 use crate::{
-    catalog::{Change, RegionRecord, TableRecord},
-    cell::{Escaped, MAX_ROW_LEN},
+    catalog::{Change, TableRecord},
+    cell::Escaped,
     error::{Error, Result},
     region::Flushed,
     schema::{TableDescriptor, TableName},
 };
 
-/// What an idle region takes, with its row in meta, and what each of its families adds.
-const REGION_BYTES: usize = 3 << 10;
-const STORE_BYTES: usize = 320;
-/// A region's name is a row of meta. Beside the table and start key it has two commas, the id, and the hash in dots.
-const NAME_OVERHEAD_LEN: usize = 2 + 20 + 34;
-
 impl Node {
     pub async fn create_table(&self, table: &TableDescriptor, mut split_keys: Vec<Bytes>) -> Result<()> {
         let name = &table.name;
-        check_split_keys(name, &mut split_keys)?;
-        let _lock = self.schema_locks.lock_table(name).await;
+        check_split_keys(&mut split_keys)?;
+        let _lock = self.lock_for_growth(name).await;
         self.namespace(name.namespace())?;
         if self.system_region_of(name).is_some() || self.catalog.state().tables.contains_key(name) {
             return Err(Error::TableExists(name.to_string()));
         }
-        self.check_room_for(table, &split_keys)?;
+        self.check_growth(table, &split_keys, split_keys.len() + 1)?;
         self.put_table(table, &split_keys).await
+    }
+
+    /// `change` makes the new descriptor from the old, under the table's lock. Open regions are flushed and reopened.
+    pub async fn modify_table(
+        &self,
+        name: &TableName,
+        change: impl FnOnce(&TableDescriptor) -> Result<TableDescriptor>,
+    ) -> Result<()> {
+        if self.system_region_of(name).is_some() {
+            return Err(Error::Unimplemented(format!("altering {name}, which is a view of the catalog")));
+        }
+        let _lock = self.schema_locks.lock_table(name).await;
+        let old = self.catalog.state().table(name)?.descriptor.clone();
+        let new = change(&old)?;
+        if new.name != *name {
+            return Err(Error::IllegalArgument(format!("The descriptor is of {}, and not of {name}", new.name)));
+        }
+        self.check_growth(&new, &[], 0)?;
+        let regions = self.regions_of(name);
+        self.quiesce(&regions).await?;
+        self.change_table(name, &regions, Change::AlterTable(new.schema().clone())).await
     }
 
     pub async fn disable_table(&self, name: &TableName) -> Result<()> {
@@ -38,22 +51,21 @@ impl Node {
         }
         let _lock = self.schema_locks.lock_table(name).await;
         self.require_enabled(name)?;
-        self.close_regions(&self.regions_of(name)).await?;
-        self.change_layout(Change::DisableTable(name.to_string())).await
+        let regions = self.regions_of(name);
+        self.quiesce(&regions).await?;
+        self.change_table(name, &regions, Change::DisableTable(name.to_string())).await
     }
 
     pub async fn enable_table(&self, name: &TableName) -> Result<()> {
         let _lock = self.schema_locks.lock_table(name).await;
         self.require_disabled(name)?;
-        self.change_layout(Change::EnableTable(name.to_string())).await?;
-        self.open_regions(name);
-        Ok(())
+        self.change_table(name, &[], Change::EnableTable(name.to_string())).await
     }
 
     pub async fn delete_table(&self, name: &TableName) -> Result<()> {
         let _lock = self.schema_locks.lock_table(name).await;
         self.require_disabled(name)?;
-        self.change_layout(Change::DropTable(name.to_string())).await
+        self.change_table(name, &[], Change::DropTable(name.to_string())).await
     }
 
     /// Leaves the table enabled. Its new regions have new ids, so no record in a WAL is theirs.
@@ -83,7 +95,7 @@ impl Node {
         Ok(self.system_region_of(name).is_some() || self.catalog.state().table(name)?.is_enabled)
     }
 
-    fn require_enabled(&self, name: &TableName) -> Result<()> {
+    pub(super) fn require_enabled(&self, name: &TableName) -> Result<()> {
         if self.is_enabled(name)? { Ok(()) } else { Err(Error::TableNotEnabled(name.to_string())) }
     }
 
@@ -91,53 +103,17 @@ impl Node {
         if self.is_enabled(name)? { Err(Error::TableNotDisabled(name.to_string())) } else { Ok(()) }
     }
 
-    /// Asked before the commit, since a table that does not fit would stop every later start too.
-    fn check_room_for(&self, table: &TableDescriptor, split_keys: &[Bytes]) -> Result<()> {
-        let cost =
-            |table: &TableDescriptor, regions: usize| regions * (REGION_BYTES + table.families.len() * STORE_BYTES);
-        let held: usize =
-            self.catalog.state().tables.values().map(|table| cost(&table.descriptor, table.regions.len())).sum();
-        // A start key is in the region's name, which each cell of its row in meta repeats.
-        let needed = cost(table, split_keys.len() + 1) + 10 * split_keys.iter().map(Bytes::len).sum::<usize>();
-        let limit = self.host.memory.idle_region_bytes();
-        if held + needed > limit {
-            return Err(Error::Invalid(format!(
-                "Too many regions and families: idle, they would take {} bytes, of at most {limit}. Raise --memory",
-                held + needed
-            )));
-        }
-        Ok(())
-    }
-
     async fn put_table(&self, table: &TableDescriptor, split_keys: &[Bytes]) -> Result<()> {
-        let (count, now) = (split_keys.len() as u64 + 1, self.env().now().cast_unsigned());
-        let first_after = |last: u64| now.max(last + 1);
-        let last =
-            self.last_region_id.update(Ordering::Relaxed, Ordering::Relaxed, |last| first_after(last) + count - 1);
         let keys = || split_keys.iter().cloned();
         let bounds = std::iter::once(Bytes::new()).chain(keys()).zip(keys().chain([Bytes::new()]));
-        let region = |((start_key, end_key), id)| RegionRecord { id, start_key, end_key, flushed: Flushed::default() };
-        let regions = bounds.zip(first_after(last)..).map(region).collect();
-        self.change_layout(Change::PutTable(TableRecord { schema: table.schema().clone(), is_enabled: true, regions }))
-            .await?;
-        self.open_regions(&table.name);
-        Ok(())
-    }
-
-    async fn change_layout(&self, change: Change) -> Result<()> {
-        self.catalog.commit(vec![change]).await?;
-        self.layout_changed.send_replace(());
-        self.garbage_made.notify_one();
-        Ok(())
+        let regions = self.new_region_ids(split_keys.len() + 1).zip(bounds);
+        let regions = regions.map(|(id, bounds)| record(id, bounds, Flushed::default())).collect();
+        let record = TableRecord { schema: table.schema().clone(), is_enabled: true, regions };
+        self.change_table(&table.name, &[], Change::PutTable(record)).await
     }
 }
 
-fn check_split_keys(table: &TableName, keys: &mut [Bytes]) -> Result<()> {
-    let longest = keys.iter().map(Bytes::len).max().unwrap_or(0);
-    if table.as_str().len() + longest + NAME_OVERHEAD_LEN > MAX_ROW_LEN {
-        let room = MAX_ROW_LEN - NAME_OVERHEAD_LEN;
-        return Err(Error::Invalid(format!("A table's name and a split key may take {room} bytes together")));
-    }
+fn check_split_keys(keys: &mut [Bytes]) -> Result<()> {
     keys.sort();
     if keys.first().is_some_and(Bytes::is_empty) {
         return Err(Error::Invalid("Empty split key must not be passed in the split keys.".into()));

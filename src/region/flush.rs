@@ -3,41 +3,22 @@
 //! The memstores are frozen behind fresh ones, so writes go on. If anything fails they stay frozen and readable, and
 //! the next flush takes them along.
 
-use std::{ops::Bound, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use super::{
-    NonceFile, Reference, Region,
+    Flushed, NonceFile, Reference, Region,
     memstore::Memstore,
-    read::{Matcher, Merge},
-    view::{StoreFile, View},
+    read::{Merge, Retention},
+    reference::StoreFile,
+    rewrite::Rewrite,
+    stored::Milestone,
+    view::View,
 };
 use crate::{
     cell::{Direction, SequenceId, Timestamp},
     error::Result,
-    hfile::{self, WriterOptions},
     log::{Records, Ticket},
-    schema::FamilyDescriptor,
 };
-
-/// What flushes have made of a region, as the catalog stores it. One flush reports the same, with only its own HFiles.
-#[derive(Clone, PartialEq, prost::Message)]
-pub struct Flushed {
-    /// Every write up to this sequence id is in the files.
-    #[prost(uint64, tag = "1")]
-    pub sequence: u64,
-    /// None of those writes was stamped later by the server.
-    #[prost(int64, tag = "2")]
-    pub clock: Timestamp,
-    /// Oldest first.
-    #[prost(message, repeated, tag = "3")]
-    pub files: Vec<Reference>,
-    /// All that are still needed, oldest first.
-    #[prost(message, repeated, tag = "4")]
-    pub nonce_files: Vec<NonceFile>,
-    /// The files may lack cells that an earlier read point would see.
-    #[prost(uint64, tag = "5")]
-    pub earliest_read_point: u64,
-}
 
 /// What a region holds only in memory.
 #[derive(Clone, Copy, Debug, Default)]
@@ -82,9 +63,17 @@ impl Flusher {
 
 /// One flush, on the thread that writes its files.
 struct Job {
+    view: Arc<View>,
+    nonces: Arc<Records>,
     sequence: SequenceId,
     clock: Timestamp,
     oldest_read_point: SequenceId,
+}
+
+#[derive(Default)]
+struct Written {
+    files: Vec<Reference>,
+    nonce_file: Option<NonceFile>,
     has_dropped_cells: bool,
 }
 
@@ -115,35 +104,22 @@ impl Region {
         drop(writer);
         self.settle(pending).await?;
 
-        let (region, nonces) = (self.clone(), flusher.nonces.clone());
-        let (oldest_read_point, earliest_before) = self.read_points.pin_oldest(|| self.read_point());
-        let mut job = Job { sequence, clock, oldest_read_point, has_dropped_cells: false };
-        let write = move || (region.write_files(&view, &nonces, &mut job), job.has_dropped_cells);
-        let (written, has_dropped_cells) = self.host.env.blocking(write).await;
-        let earliest_read_point =
-            if has_dropped_cells { oldest_read_point.max(earliest_before) } else { earliest_before };
-        self.read_points.set_earliest(earliest_read_point);
-        let (files, nonce_file) = written?;
+        let (region, pin) = (self.clone(), self.pin_oldest_read_point());
+        let milestones = Milestone { time: clock, sequence: sequence.0 }.after(&view.milestones);
+        let job = Job { view, nonces: flusher.nonces.clone(), sequence, clock, oldest_read_point: pin.read_point() };
+        let Written { files, nonce_file, has_dropped_cells } =
+            self.host.env.blocking(move || region.write_files(&job)).await?;
+        let earliest_read_point = pin.release(has_dropped_cells).0;
 
         let mut nonce_files = flusher.nonce_files.clone();
         nonce_files.extend(nonce_file);
         let nonce_files = NonceFile::needed(&nonce_files, self.host.env.now(), self.host.memory.nonce_bytes()).to_vec();
-        commit(Flushed {
-            sequence: sequence.0,
-            clock,
-            files: files.clone(),
-            nonce_files: nonce_files.clone(),
-            earliest_read_point: earliest_read_point.0,
-        })
-        .await?;
+        let flushed = Flushed { sequence: sequence.0, clock, files, nonce_files, earliest_read_point, milestones };
+        commit(flushed.clone()).await?;
 
         self.host.memstores.subtract(flusher.nonces.byte_len());
-        *flusher = Flusher { nonce_files, nonces: Arc::default() };
-        let writer = self.writer.lock().await;
-        let old_view = self.thaw(files);
-        drop(writer);
-        // Freeing a full memstore takes milliseconds.
-        self.host.env.blocking(move || drop(old_view)).await;
+        *flusher = Flusher::new(&flushed);
+        self.change_view(|view| self.thaw(view, flushed)).await;
         Ok(true)
     }
 
@@ -151,8 +127,7 @@ impl Region {
         let active = &mut self.unflushed.lock().active;
         active.bytes += bytes;
         active.since.get_or_insert_with(|| self.host.env.uptime());
-        let memory_is_short = self.host.memstores.get() >= self.host.memory.memstore_flush_bytes();
-        if active.bytes >= self.flush_size_bytes() || memory_is_short {
+        if active.bytes >= self.flush_size_bytes() || self.host.memstore_excess_bytes().is_some() {
             self.host.flush_wanted.notify_one();
         }
     }
@@ -171,92 +146,46 @@ impl Region {
         view
     }
 
-    /// Puts files in place of the frozen memstores. The writer must be held.
-    fn thaw(&self, files: Vec<Reference>) -> Arc<View> {
-        let mut view = View::clone(&self.view.load());
+    /// Puts files in place of the frozen memstores.
+    fn thaw(&self, view: &mut View, flushed: Flushed) {
         for (store, family) in view.stores.iter_mut().zip(&self.table.families) {
             store.memstores.truncate(1);
-            if let Some(file) = files.iter().find(|file| file.family == family.name) {
-                store.files.insert(0, StoreFile::open(&self.host, file.clone()));
-            }
+            let file = flushed.files.iter().find(|file| file.family == family.name);
+            store.files.extend(file.map(|file| StoreFile::open(&self.host, file.clone())));
         }
+        view.milestones = flushed.milestones;
         self.unflushed.lock().frozen = Unflushed::default();
-        self.view.swap(Arc::new(view))
     }
 
     /// Leaves nothing behind if it fails, as far as storage lets it.
-    fn write_files(&self, view: &View, nonces: &Records, job: &mut Job) -> Result<(Vec<Reference>, Option<NonceFile>)> {
-        let mut names = Vec::new();
-        let mut new_name = |suffix: &str| names.push_mut(self.host.new_file_name() + suffix).clone();
+    fn write_files(&self, job: &Job) -> Result<Written> {
+        let (host, mut written) = (&*self.host, Written::default());
         let mut write = || {
-            let mut files = Vec::new();
-            for (store, family) in view.stores.iter().zip(&self.table.families) {
-                files.extend(self.write_family(family, &store.memstores[1..], job, || new_name(""))?);
+            for (store, family) in job.view.stores.iter().zip(&self.table.families) {
+                let (frozen, mut merge) = (&store.memstores[1..], Merge::new(self.order(), Direction::Forward));
+                frozen.iter().for_each(|memstore| merge.add_memstore(memstore));
+                let retention = Retention::new(family, host.env.now(), job.oldest_read_point, None);
+                let has_tags = frozen.iter().any(|memstore| memstore.totals().has_tags);
+                let rewrite = Rewrite { host, family, retention, has_tags, is_major: false, sequence: job.sequence };
+                let rewritten = rewrite.run(merge, || Ok(()))?;
+                written.files.extend(rewritten.file);
+                written.has_dropped_cells |= rewritten.has_dropped_cells;
             }
-            if nonces.byte_len() == 0 {
-                return Ok((files, None));
+            if job.nonces.byte_len() == 0 {
+                return Ok(());
             }
-            let (name, contents) = (new_name(".nonces"), nonces.seal());
-            let mut upload = self.host.storage.upload(&name)?;
+            let (name, contents) = (host.new_file_name() + ".nonces", job.nonces.seal());
+            let file =
+                written.nonce_file.insert(NonceFile { name, size_bytes: contents.len() as u64, time: job.clock });
+            let mut upload = host.storage.upload(&file.name)?;
             upload.write(&contents)?;
-            upload.finish()?;
-            Ok((files, Some(NonceFile { name, size_bytes: contents.len() as u64, time: job.clock })))
+            upload.finish()
         };
-        write().inspect_err(|_| drop(self.host.storage.delete(&names)))
-    }
-
-    /// `None` if no cell is worth keeping.
-    fn write_family(
-        &self,
-        family: &FamilyDescriptor,
-        memstores: &[Arc<Memstore>],
-        job: &mut Job,
-        mut new_name: impl FnMut() -> String,
-    ) -> Result<Option<Reference>> {
-        let now = self.host.env.now();
-        let options = WriterOptions {
-            block_size_bytes: family.block_size_bytes,
-            bloom: family.bloom,
-            encoding: family.encoding,
-            compression: family.compression,
-            has_tags: memstores.iter().any(|memstore| memstore.has_tags()),
-            create_time: now,
-        };
-        let (mut merge, mut matcher) = (Merge::new(self.order(), Direction::Forward), Matcher::for_flush(family, now));
-        memstores.iter().for_each(|memstore| merge.add_memstore(memstore));
-        merge.seek_row(Bound::Unbounded)?;
-        let mut file = None;
-        while merge.row().is_some() {
-            matcher.start_row();
-            while let Some(cell) = merge.cell() {
-                // Under NEW_VERSION_BEHAVIOR even a cell that no one can see may hide others.
-                if family.new_version_behavior || matcher.keeps_in_flush(cell, job.oldest_read_point) {
-                    let (_, writer) = match &mut file {
-                        Some(file) => file,
-                        none => {
-                            let name = new_name();
-                            let writer = hfile::Writer::new(self.host.storage.upload(&name)?, options);
-                            none.insert((name, writer))
-                        }
-                    };
-                    writer.append(cell)?;
-                } else {
-                    job.has_dropped_cells = true;
-                }
-                merge.advance()?;
-            }
-            merge.step_row()?;
+        if let Err(error) = write() {
+            let names = written.files.into_iter().map(|file| file.name).chain(written.nonce_file.map(|file| file.name));
+            drop(host.storage.delete(&names.collect::<Vec<_>>()));
+            return Err(error);
         }
-        let Some((name, writer)) = file else { return Ok(None) };
-        let summary = writer.finish(job.sequence)?;
-        Ok(Some(Reference {
-            name,
-            family: family.name.clone(),
-            size_bytes: summary.size_bytes,
-            first_row: summary.first_row.into(),
-            last_row: summary.last_row.into(),
-            min_timestamp: summary.min_timestamp,
-            max_timestamp: summary.max_timestamp,
-        }))
+        Ok(written)
     }
 }

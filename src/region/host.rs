@@ -1,139 +1,24 @@
 //! What all the regions of a server share.
 
-use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicU64, AtomicUsize, Ordering},
-    },
-    time::Duration,
+use std::sync::{
+    Arc, Weak,
+    atomic::{AtomicU64, Ordering},
 };
 
+use foldhash::HashMap;
+use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use super::Nonces;
+use super::{Gauge, Memory, Nonces, Reference, admission::Budget};
 use crate::{
     env::Env,
-    error::{Error, Result},
-    hfile::BlockCache,
+    hfile::{BlockCache, HFile},
     log::Log,
     schema::TableDefaults,
     storage::Storage,
 };
 
 pub const DATA_FOLDER: &str = "data";
-/// How long a write waits for room before the client is told to retry. Well under a client's timeout.
-const LONGEST_WAIT_FOR_ROOM: Duration = Duration::from_secs(5);
-
-/// How `--memory` is shared out. The rest is for indexes, buffers and the program.
-#[derive(Clone, Copy, Debug)]
-pub struct Memory {
-    pub total_bytes: usize,
-}
-
-impl Memory {
-    pub fn memstore_bytes(self) -> usize {
-        self.total_bytes / 100 * 35
-    }
-
-    /// Past this the largest memstores are flushed, so that writers seldom meet the limit.
-    pub fn memstore_flush_bytes(self) -> usize {
-        self.memstore_bytes() / 4 * 3
-    }
-
-    pub fn cache_bytes(self) -> usize {
-        self.total_bytes / 100 * 35
-    }
-
-    /// Requests and replies on their way.
-    pub fn in_flight_bytes(self) -> usize {
-        self.total_bytes / 100 * 15
-    }
-
-    pub fn nonce_bytes(self) -> usize {
-        (self.total_bytes / 100 * 5).max(16 << 20)
-    }
-
-    /// Writes that wait for the WAL.
-    pub fn backlog_bytes(self) -> usize {
-        (self.total_bytes / 100 * 5).min(64 << 20)
-    }
-
-    /// Scanners between their calls.
-    pub fn scanner_bytes(self) -> usize {
-        self.total_bytes / 100 * 3
-    }
-
-    /// One reply to a scan or a batch.
-    pub fn max_reply_bytes(self) -> usize {
-        self.in_flight_bytes() / 4
-    }
-
-    /// How much larger than its request a write may become, as when it appends to long values.
-    pub fn max_growth_bytes(self) -> usize {
-        self.in_flight_bytes().clamp(24 << 20, 512 << 20)
-    }
-
-    /// The most that regions may take with nothing in them. It is a guard, and no share is set aside for it.
-    pub fn idle_region_bytes(self) -> usize {
-        self.total_bytes / 4
-    }
-
-    /// A row that has to be returned whole.
-    pub fn max_row_bytes(self) -> usize {
-        self.total_bytes / 2
-    }
-}
-
-/// A count of bytes in use.
-#[derive(Default)]
-pub struct Gauge {
-    bytes: AtomicUsize,
-    fell: Notify,
-}
-
-/// Bytes that count on a gauge until this is dropped.
-pub struct Charge {
-    gauge: Arc<Gauge>,
-    bytes: usize,
-}
-
-impl Charge {
-    pub fn new(gauge: Arc<Gauge>, bytes: usize) -> Self {
-        gauge.add(bytes);
-        Self { gauge, bytes }
-    }
-}
-
-impl Drop for Charge {
-    fn drop(&mut self) {
-        self.gauge.subtract(self.bytes);
-    }
-}
-
-impl Gauge {
-    pub fn add(&self, bytes: usize) {
-        self.bytes.fetch_add(bytes, Ordering::Relaxed);
-    }
-
-    pub fn subtract(&self, bytes: usize) {
-        self.bytes.fetch_sub(bytes, Ordering::Relaxed);
-        self.fell.notify_waiters();
-    }
-
-    pub fn get(&self) -> usize {
-        self.bytes.load(Ordering::Relaxed)
-    }
-
-    async fn wait_until_below(&self, bytes: usize) {
-        loop {
-            let fell = self.fell.notified();
-            if self.get() < bytes {
-                return;
-            }
-            fell.await;
-        }
-    }
-}
 
 pub struct Host {
     pub env: Env,
@@ -143,14 +28,20 @@ pub struct Host {
     pub defaults: TableDefaults,
     pub cache: Arc<BlockCache>,
     pub memstores: Arc<Gauge>,
+    pub(super) budget: Budget,
     /// What the larger reads under way have put together.
     pub(super) large_reads: Arc<Gauge>,
+    /// How far a scan reads ahead in each file. A bucket charges by the request; from a disk, more than the processor's
+    /// cache holds is slower.
+    pub(super) read_ahead_bytes: u64,
     pub nonces: Nonces,
     /// Signalled when some region should be flushed.
     pub flush_wanted: Notify,
     /// The number of this start of the server, which no other has had.
     pub boot: u64,
     files_named: AtomicU64,
+    /// By name. Regions that share a file share its cached blocks, so a split or an alter leaves the cache warm.
+    open_files: Mutex<HashMap<String, Weak<HFile>>>,
 }
 
 impl Host {
@@ -162,20 +53,27 @@ impl Host {
         memory: Memory,
         defaults: TableDefaults,
     ) -> Self {
-        Self {
+        // Made at its smallest, so that a large block still fits one of its shards then.
+        let cache = Arc::new(BlockCache::new((memory.pool_bytes() - memory.most_memstore_bytes()) as u64));
+        let host = Self {
+            read_ahead_bytes: if storage.disk().is_some() { 256 << 10 } else { 4 << 20 },
             env,
             storage,
             wal,
             memory,
             defaults,
-            cache: Arc::new(BlockCache::new(memory.cache_bytes() as u64)),
+            cache,
             memstores: Arc::default(),
+            budget: Budget::new(memory),
             large_reads: Arc::default(),
             nonces: Nonces::new(memory.nonce_bytes()),
             flush_wanted: Notify::new(),
             boot,
             files_named: AtomicU64::new(0),
-        }
+            open_files: Mutex::default(),
+        };
+        host.share_memory();
+        host
     }
 
     /// 32 hex digits, as HBase's tools expect of an HFile: the boot, and a count.
@@ -188,23 +86,22 @@ impl Host {
         u64::from_str_radix(name_in_folder.get(..32)?.get(..16)?, 16).ok()
     }
 
-    pub(super) fn has_room(&self) -> bool {
-        self.memstores.get() < self.memory.memstore_bytes()
-            && self.wal.backlog_bytes() <= self.memory.backlog_bytes() as u64
+    pub(super) fn open_file(&self, Reference { name, size_bytes, .. }: &Reference) -> Arc<HFile> {
+        let mut open_files = self.open_files.lock();
+        open_files.get(name).and_then(Weak::upgrade).unwrap_or_else(|| {
+            let file = Arc::new(HFile::new(name.clone(), *size_bytes, self.storage.open(name), self.cache.clone()));
+            open_files.insert(name.clone(), Arc::downgrade(&file));
+            file
+        })
     }
 
-    /// Slows a writer while flushes or the WAL catch up, and then turns it away.
-    pub(super) async fn wait_for_room(&self) -> Result<()> {
-        self.flush_wanted.notify_one();
-        let room = async {
-            while !self.has_room() {
-                self.memstores.wait_until_below(self.memory.memstore_bytes()).await;
-                self.wal.wait_for_backlog(self.memory.backlog_bytes() as u64).await?;
-            }
-            Ok(())
-        };
-        self.env.timeout(LONGEST_WAIT_FOR_ROOM, room).await.unwrap_or_else(|| {
-            Err(Error::RegionTooBusy("Over memstore limit: storage is not keeping up with writes".into()))
-        })
+    /// For a file that the catalog has let go of: forgets it, unless a read or a closed region still holds it.
+    pub fn forget_file(&self, name: &str) -> bool {
+        let mut open_files = self.open_files.lock();
+        let is_free = open_files.get(name).is_none_or(|file| file.strong_count() == 0);
+        if is_free {
+            open_files.remove(name);
+        }
+        is_free
     }
 }

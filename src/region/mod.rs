@@ -4,12 +4,19 @@
 //! `writer`, which gives each its sequence id and its place in the WAL, so both run in the same order. The read point
 //! follows durability.
 
+mod admission;
+mod compaction;
 mod flush;
 mod host;
+mod memory;
 mod memstore;
 mod nonces;
 mod read;
 mod record;
+mod reference;
+mod rewrite;
+mod split;
+mod stored;
 mod view;
 mod write;
 
@@ -19,21 +26,27 @@ use std::sync::{
 };
 
 use arc_swap::ArcSwap;
-pub use flush::{Flushed, Unflushed};
-pub use host::{Charge, DATA_FOLDER, Gauge, Host, Memory};
+pub use compaction::{Compaction, CompactionState, Survey};
+pub use flush::Unflushed;
+pub use host::{DATA_FOLDER, Host};
+pub use memory::{Charge, Gauge, Memory};
 pub use nonces::{Nonce, NonceFile, Nonces};
 pub use read::{ActiveScanner, Cuts, FamilyQuery, Metrics, Output, Pace, Piece, Query, Scanner, Snapshot};
 pub use record::Record;
+pub use reference::Reference;
 use smallvec::smallvec;
+pub use stored::{Compacted, Flushed};
 use tokio::sync::Mutex;
-pub use view::Reference;
 pub use write::{Applied, Condition, Expectation, Mutation, MutationKind, Pending, Write};
 
 use self::{
+    admission::Pacer,
+    compaction::Compactions,
     flush::{Flusher, Generations},
     memstore::Memstore,
     read::ReadPoints,
-    view::{Store, StoreFile, View},
+    reference::StoreFile,
+    view::{Store, View},
     write::Writer,
 };
 use crate::{
@@ -56,10 +69,13 @@ pub struct Region {
     /// Changed only while `writer` is held.
     is_open: AtomicBool,
     writer: Arc<Mutex<Writer>>,
-    /// Held for the whole of a flush, and taken before `writer`.
+    /// Held for the whole of a flush and for the commit of a compaction, and taken before `writer`.
     flusher: Mutex<Flusher>,
     /// What is in memory only. Held briefly, and taken last.
     unflushed: parking_lot::Mutex<Generations>,
+    compactions: Compactions,
+    /// Slows writers while compactions are behind.
+    pacer: Pacer,
 }
 
 /// Rows read and written since the region was opened.
@@ -87,16 +103,19 @@ impl Region {
     /// Opens the region as its flushes left it. Reads nothing.
     pub fn open(host: Arc<Host>, table: Arc<TableDescriptor>, info: RegionInfo, flushed: &Flushed) -> Arc<Self> {
         let store = |family: &[u8]| {
-            let references = flushed.files.iter().rev().filter(|file| file.family == family);
+            let references = flushed.files.iter().filter(|file| file.family == family);
             Store {
                 memstores: smallvec![Arc::new(Memstore::new(row_order(&info), host.memstores.clone()))],
                 files: references.map(|reference| StoreFile::open(&host, reference.clone())).collect(),
             }
         };
-        let view = View { stores: table.families.iter().map(|family| store(&family.name)).collect() };
+        let stores = table.families.iter().map(|family| store(&family.name)).collect();
+        let (view, limits) = (View { stores, milestones: flushed.milestones.clone() }, table.limits(host.defaults));
         Arc::new(Self {
             requests: Requests::default(),
-            limits: table.limits(host.defaults),
+            compactions: Compactions::new(table.compaction_settings(limits.compaction)),
+            pacer: Pacer::default(),
+            limits,
             view: ArcSwap::from_pointee(view),
             read_point: AtomicU64::new(flushed.sequence),
             read_points: ReadPoints::new(SequenceId(flushed.earliest_read_point)),
@@ -117,16 +136,26 @@ impl Region {
             memstores: smallvec![Arc::new(Memstore::new(self.order(), Arc::default()))],
             files: Vec::new(),
         };
-        let view = View { stores: self.table.families.iter().map(store).collect() };
+        let view = View { stores: self.table.families.iter().map(store).collect(), milestones: Vec::new() };
         view.insert(&self.table, cells, SequenceId(0));
         self.view.store(Arc::new(view));
     }
 
-    fn check_open(&self) -> Result<()> {
+    async fn change_view(&self, change: impl FnOnce(&mut View)) {
+        let writer = self.writer.lock().await;
+        let mut view = View::clone(&self.view.load());
+        change(&mut view);
+        let old = self.view.swap(Arc::new(view));
+        drop(writer);
+        // Freeing a full memstore takes milliseconds.
+        self.host.env.blocking(move || drop(old)).await;
+    }
+
+    pub fn check_open(&self) -> Result<()> {
         if self.is_open.load(Ordering::Acquire) { Ok(()) } else { Err(Error::NotServingRegion(self.info.to_string())) }
     }
 
-    /// A closed region refuses writes and ends scans. What was written before is still to be flushed.
+    /// A closed region refuses writes, and ends scans and compactions. What was written before is still to be flushed.
     pub async fn set_open(&self, is_open: bool) {
         let _writer = self.writer.lock().await;
         self.is_open.store(is_open, Ordering::Release);
@@ -142,11 +171,15 @@ impl Region {
         if self.info.contains(row) { Ok(()) } else { Err(Error::WrongRegion(self.out_of_range(row))) }
     }
 
-    /// How many files it has, and their total size.
+    pub fn references(&self) -> Vec<Reference> {
+        self.view.load().files().iter().map(|file| file.reference.clone()).collect()
+    }
+
+    /// How many files it has, and the size of its share in them.
     pub fn file_totals(&self) -> (usize, u64) {
         let view = self.view.load();
         let files = view.stores.iter().flat_map(|store| &store.files);
-        files.fold((0, 0), |(count, bytes), file| (count + 1, bytes + file.reference.size_bytes))
+        files.fold((0, 0), |(count, bytes), file| (count + 1, bytes + file.reference.share_bytes()))
     }
 
     fn out_of_range(&self, row: &[u8]) -> String {

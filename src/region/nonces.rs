@@ -163,6 +163,16 @@ pub struct NonceFile {
 }
 
 impl NonceFile {
+    pub fn claim(&self) -> (&str, u64) {
+        (&self.name, self.size_bytes)
+    }
+
+    /// Oldest first, and once each: the daughters of a split share their parent's.
+    pub fn put_in_order(files: &mut Vec<Self>) {
+        files.sort_by(|left, right| (left.time, &left.name).cmp(&(right.time, &right.name)));
+        files.dedup();
+    }
+
     /// The newest of `files`, which are oldest first, that could still be in a table of `capacity_bytes`.
     pub fn needed(files: &[Self], now: Timestamp, capacity_bytes: usize) -> &[Self] {
         let mut newer_bytes = 0;

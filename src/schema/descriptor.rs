@@ -6,7 +6,7 @@ use std::str::FromStr;
 use bytes::Bytes;
 use hbase_protos as pb;
 
-use super::TableName;
+use super::{CompactionSettings, SplitSettings, TableName};
 use crate::{
     cell::{Escaped, Timestamp},
     error::{Error, Result},
@@ -33,17 +33,25 @@ pub enum KeepDeleted {
 }
 
 /// The server's settings that a table may override.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct TableDefaults {
     pub flush_size_bytes: u64,
     /// 0 or less for no limit.
     pub max_cell_bytes: i64,
     pub max_row_bytes: u64,
+    pub compaction: CompactionSettings,
+    pub split: SplitSettings,
 }
 
 impl Default for TableDefaults {
     fn default() -> Self {
-        Self { flush_size_bytes: 128 << 20, max_cell_bytes: 10 << 20, max_row_bytes: 1 << 30 }
+        Self {
+            flush_size_bytes: 128 << 20,
+            max_cell_bytes: 10 << 20,
+            max_row_bytes: 1 << 30,
+            compaction: CompactionSettings::HBASE,
+            split: SplitSettings::HBASE,
+        }
     }
 }
 
@@ -53,6 +61,9 @@ pub struct TableDescriptor {
     /// Sorted by name.
     pub families: Vec<FamilyDescriptor>,
     pub read_only: bool,
+    pub is_compaction_enabled: bool,
+    pub is_split_enabled: bool,
+    pub is_merge_enabled: bool,
     pub durability: Durability,
     flush_size_bytes: Option<u64>,
     max_cell_bytes: Option<i64>,
@@ -77,14 +88,15 @@ impl TableDescriptor {
             "FSYNC_WAL" => Some(Durability::FsyncWal),
             _ => None,
         })?;
-        let flush_size =
-            values.parse::<i64>("MEMSTORE_FLUSHSIZE")?.or(values.parse("hbase.hregion.memstore.flush.size")?);
         Ok(Self {
             name,
             families: schema.column_families.iter().map(FamilyDescriptor::parse).collect::<Result<_>>()?,
             read_only: values.is_true("READONLY"),
+            is_compaction_enabled: values.is_true_or("COMPACTION_ENABLED", true),
+            is_split_enabled: values.is_true_or("SPLIT_ENABLED", true),
+            is_merge_enabled: values.is_true_or("MERGE_ENABLED", true),
             durability: durability.unwrap_or(Durability::SyncWal),
-            flush_size_bytes: flush_size.filter(|size| *size > 0).map(i64::cast_unsigned),
+            flush_size_bytes: values.size("MEMSTORE_FLUSHSIZE")?.or(values.size("hbase.hregion.memstore.flush.size")?),
             max_cell_bytes: values.parse("hbase.server.keyvalue.maxsize")?,
             max_row_bytes: values.parse("hbase.table.max.rowsize")?,
             schema,
@@ -100,8 +112,25 @@ impl TableDescriptor {
         self.families.binary_search_by(|family| crate::cell::compare_bytes(&family.name, name)).ok()
     }
 
+    /// Fails if a setting of compactions or splits cannot be understood. A stored table opens all the same.
+    pub fn check_upkeep_settings(&self) -> Result<()> {
+        let families = self.schema.column_families.iter().map(Values::of_family);
+        let table = Values::of_table(&self.schema);
+        families.chain([table]).try_for_each(|values| CompactionSettings::HBASE.overridden_by(values).map(drop))?;
+        SplitSettings::HBASE.overridden_by(table).map(drop)
+    }
+
+    /// For each family, given the table's.
+    pub fn compaction_settings(&self, table: CompactionSettings) -> Box<[CompactionSettings]> {
+        let of_family = |family| table.overridden_by(Values::of_family(family)).unwrap_or(table);
+        self.schema.column_families.iter().map(of_family).collect()
+    }
+
     pub fn limits(&self, defaults: TableDefaults) -> TableDefaults {
+        let values = Values::of_table(&self.schema);
         TableDefaults {
+            compaction: defaults.compaction.overridden_by(values).unwrap_or(defaults.compaction),
+            split: defaults.split.overridden_by(values).unwrap_or(defaults.split),
             flush_size_bytes: self.flush_size_bytes.unwrap_or(defaults.flush_size_bytes),
             max_cell_bytes: self.max_cell_bytes.unwrap_or(defaults.max_cell_bytes),
             max_row_bytes: self.max_row_bytes.unwrap_or(defaults.max_row_bytes),
@@ -151,7 +180,7 @@ impl FamilyDescriptor {
             ttl_seconds: values.parse("TTL")?.unwrap_or(i32::MAX),
             keep_deleted: keep_deleted.unwrap_or(KeepDeleted::False),
             new_version_behavior: values.is_true("NEW_VERSION_BEHAVIOR"),
-            cache_blocks: values.get("BLOCKCACHE").is_none() || values.is_true("BLOCKCACHE"),
+            cache_blocks: values.is_true_or("BLOCKCACHE", true),
             block_size_bytes: count("BLOCKSIZE", 64 << 10)? as usize,
             bloom: values.decode("BLOOMFILTER", |name| Bloom::from_name(name, prefix_len))?.unwrap_or(Bloom::Row),
             encoding: values.decode("DATA_BLOCK_ENCODING", Encoding::from_name)?.unwrap_or(Encoding::None),
@@ -194,10 +223,19 @@ impl<'a> Values<'a> {
 
     /// As Java reads a boolean: anything but "true" is false.
     pub fn is_true(self, key: &str) -> bool {
-        self.get(key).is_some_and(|value| value.eq_ignore_ascii_case(b"true"))
+        self.is_true_or(key, false)
     }
 
-    fn decode<T>(self, key: &str, decode: impl FnOnce(&str) -> Option<T>) -> Result<Option<T>> {
+    pub fn is_true_or(self, key: &str, default: bool) -> bool {
+        self.get(key).map_or(default, |value| value.eq_ignore_ascii_case(b"true"))
+    }
+
+    /// HBase takes a size of 0 or less for none.
+    pub(super) fn size(self, key: &str) -> Result<Option<u64>> {
+        Ok(self.parse::<i64>(key)?.filter(|size| *size > 0).map(i64::cast_unsigned))
+    }
+
+    pub(super) fn decode<T>(self, key: &str, decode: impl FnOnce(&str) -> Option<T>) -> Result<Option<T>> {
         let Some(value) = self.get(key) else { return Ok(None) };
         let decoded = std::str::from_utf8(value).ok().and_then(|text| decode(text.trim()));
         decoded.map(Some).ok_or_else(|| Error::Invalid(format!("'{}' is not a usable value for {key}", Escaped(value))))

@@ -12,7 +12,7 @@ fn read_damaged(bytes: Bytes, cells: &[OwnedCell]) -> bool {
     let file = open(bytes);
     let outcome = scan(&file, Io::Read, Direction::Forward).and_then(|found| {
         assert_eq!(found, cells);
-        cells.iter().try_for_each(|cell| file.may_contain_row(cell.view().row(), Io::Read).map(|may| assert!(may)))
+        cells.iter().try_for_each(|cell| file.may_contain(cell.view().row(), &[], Io::Read).map(|may| assert!(may)))
     });
     match &outcome {
         Err(Error::Corrupt { object, .. }) => assert_eq!(object, NAME),

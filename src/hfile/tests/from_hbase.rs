@@ -72,9 +72,10 @@ fn we_read_and_seek_in_hbases_files() {
 fn we_hash_rows_as_hbase_does() {
     for (name, bloom) in FIXTURES {
         let file = open(fixture(name));
-        assert!(cells().iter().all(|cell| file.may_contain_row(cell.view().row(), Io::Read).unwrap()), "{name}");
+        assert!(cells().iter().all(|cell| passes_bloom(&file, cell.view().row(), cell.view().qualifier())), "{name}");
+        assert_eq!(passes_bloom(&file, b"such a row is absent", b"q"), bloom == Bloom::None, "{name}");
         let is_about_rows = matches!(bloom, Bloom::Row | Bloom::RowPrefix(_));
-        assert_eq!(file.may_contain_row(b"such a row is absent", Io::Read), Ok(!is_about_rows), "{name}");
+        assert_eq!(file.may_contain(b"such a row is absent", &[], Io::Read), Ok(!is_about_rows), "{name}");
     }
 }
 

@@ -68,9 +68,16 @@ fn write(cells: &[OwnedCell], options: WriterOptions) -> Bytes {
         last_row: row(cells.last()),
         min_timestamp: if hides_older { 0 } else { timestamps.clone().min().unwrap_or(i64::MAX) },
         max_timestamp: timestamps.max().unwrap_or(-1),
+        row_count: cells.chunk_by(|left, right| left.view().row() == right.view().row()).count() as u64,
+        marker_count: cells.iter().filter(|cell| !cell.view().is_put()).count() as u64,
+        ..summary.clone()
     };
     assert_eq!(summary, expected);
     bytes.into()
+}
+
+fn passes_bloom(file: &HFile, row: &[u8], qualifier: &[u8]) -> bool {
+    file.may_contain(row, &[Bytes::copy_from_slice(qualifier)], Io::Read).unwrap()
 }
 
 fn open(bytes: Bytes) -> Arc<HFile> {

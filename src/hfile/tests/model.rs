@@ -79,6 +79,7 @@ fn the_cursor_agrees_with_a_vector() {
     for seed in 0..100 {
         let mut random = fastrand::Rng::with_seed(seed);
         let options = WriterOptions {
+            is_major: false,
             block_size_bytes: [1, 100, 400, 4000][random.usize(..4)],
             bloom: [Bloom::None, Bloom::Row, Bloom::RowColumn, Bloom::RowPrefix(2)][random.usize(..4)],
             encoding: Encoding::ALL[seed as usize % 5],
@@ -90,7 +91,10 @@ fn the_cursor_agrees_with_a_vector() {
         let cells = random_cells(&mut random, rows, options.has_tags);
         let file = open(write(&cells, options));
         assert_eq!(scan(&file, Io::ReadUncached, Direction::Forward).unwrap(), cells, "seed {seed}");
-        assert!(cells.iter().all(|cell| file.may_contain_row(cell.view().row(), Io::Read).unwrap()), "seed {seed}");
+        assert!(
+            cells.iter().all(|cell| passes_bloom(&file, cell.view().row(), cell.view().qualifier())),
+            "seed {seed}"
+        );
         deepest_index = deepest_index.max(file.tail(Io::Read).unwrap().levels);
         check_random_moves(file, &cells, seed, 600);
     }

@@ -41,10 +41,10 @@ fn rows(count: usize, value_len: usize) -> Vec<OwnedCell> {
 fn a_file_opens_on_first_use_with_one_read() {
     let source = Watched::new(&rows(100, 1000), 4096);
     let file = source.open();
-    assert_eq!(file.may_contain_row(b"a", Io::CacheOnly), Err(Error::WouldBlock));
+    assert_eq!(file.may_contain(b"a", &[], Io::CacheOnly), Err(Error::WouldBlock));
     assert_eq!(scan(&file, Io::CacheOnly, Direction::Forward), Err(Error::WouldBlock));
     assert_eq!(source.take_reads(), [0usize; 0]);
-    assert_eq!(file.may_contain_row(b"a", Io::Read), Ok(false));
+    assert_eq!(file.may_contain(b"a", &[], Io::Read), Ok(false));
     assert_eq!(source.take_reads().len(), 1);
 }
 
@@ -121,6 +121,6 @@ fn the_cache_holds_what_was_read_until_the_file_is_dropped() {
 #[test]
 fn the_bloom_filter_rules_out_99_in_100_absent_rows() {
     let file = open(write(&rows(5000, 0), WriterOptions { block_size_bytes: 512, ..Default::default() }));
-    let passes = |row: &usize| file.may_contain_row(format!("row{row:05}x").as_bytes(), Io::Read).unwrap();
+    let passes = |row: &usize| file.may_contain(format!("row{row:05}x").as_bytes(), &[], Io::Read).unwrap();
     assert!((0..5000).filter(passes).count() < 75);
 }

@@ -17,7 +17,7 @@ fn a_dropped_tables_files_go_once_no_scanner_holds_them() {
         node.disable_table(&name()).await.unwrap();
         node.delete_table(&name()).await.unwrap();
         env.sleep(Duration::from_secs(60)).await;
-        assert_eq!(names_in(&storage, "data/").len(), 2, "an HFile and its nonces");
+        assert_eq!(names_in(&storage, "data/").len(), 1, "the HFile, and not its nonces");
         assert!(matches!(read_on(&mut scanner, 1, 1), Err(Error::NotServingRegion(_))));
         drop(scanner);
         env.sleep(Duration::from_secs(60)).await;
@@ -106,7 +106,7 @@ fn writers_stay_within_the_memory_budget() {
         let (region, value) = (&node.regions()[0], "v".repeat(50 << 10));
         for row in 0..100 {
             write_each(region, [put(&row.to_string(), "f:q", 1, &value)]).await;
-            assert!(node.host.memstores.get() < memory.memstore_bytes() + 2 * value.len());
+            assert!(node.host.memstores.get() < memory.most_memstore_bytes() + 2 * value.len());
         }
         assert!(region.file_totals().1 > 4 << 20);
     });

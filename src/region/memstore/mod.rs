@@ -22,7 +22,7 @@ use self::{
 };
 use super::Gauge;
 use crate::{
-    cell::{Cell, ColumnKey, Cursor, Direction, RowOrder, SequenceId},
+    cell::{Cell, ColumnKey, Cursor, Direction, Kind, LATEST, RowOrder, SequenceId, Timestamp},
     error::Result,
 };
 
@@ -52,7 +52,38 @@ pub struct Memstore {
 struct Writer {
     /// Holds every node of `rows`, and of each row's cells.
     arena: Arena,
-    has_tags: bool,
+    totals: Totals,
+}
+
+/// Of all that has been inserted.
+#[derive(Clone, Copy)]
+pub struct Totals {
+    pub bytes: usize,
+    pub rows: u64,
+    pub cells: u64,
+    pub markers: u64,
+    pub has_tags: bool,
+    pub earliest_put: Timestamp,
+    /// Of the cells with a TTL of their own.
+    pub first_expiry: Timestamp,
+}
+
+impl Totals {
+    const NONE: Self =
+        Self { bytes: 0, rows: 0, cells: 0, markers: 0, has_tags: false, earliest_put: LATEST, first_expiry: LATEST };
+
+    #[inline]
+    fn add(&mut self, cell: Cell<'_>, key: ColumnKey<'_>) {
+        self.cells += 1;
+        if key.kind == Kind::Put as u8 {
+            self.earliest_put = self.earliest_put.min(key.timestamp);
+        } else {
+            self.markers += 1;
+        }
+        if !cell.tags().is_empty() {
+            (self.has_tags, self.first_expiry) = (true, self.first_expiry.min(cell.expiry().unwrap_or(LATEST)));
+        }
+    }
 }
 
 impl Memstore {
@@ -62,7 +93,7 @@ impl Memstore {
             rows: Rows::default(),
             order,
             has_family_markers: false.into(),
-            writer: Mutex::new(Writer { arena: Arena::new(gauge), has_tags: false }),
+            writer: Mutex::new(Writer { arena: Arena::new(gauge), totals: Totals::NONE }),
         }
     }
 
@@ -75,6 +106,7 @@ impl Memstore {
         let compare_row = |node: Node<'_, Cells>| self.order.compare(node.bytes(), row);
         // SAFETY: the lock makes this the only writer, and the arena lives as long as the lists, since both are ours.
         let row = unsafe { self.rows.find_or_insert(&mut writer.arena, compare_row, Cells::default, [row, &[]]) };
+        writer.totals.rows += u64::from(row.value().first().is_none());
         // Clients mostly send columns in order, so going backwards puts each at the front, where searches start.
         for cell in cells.iter().rev() {
             let key = cell.column_key();
@@ -87,7 +119,7 @@ impl Memstore {
             let header = || CellHeader { sequence, key_value_len: cell.key_value().len() };
             // SAFETY: as above.
             unsafe { row.value().find_or_insert(&mut writer.arena, compare, header, [cell.key_value(), cell.tags()]) };
-            writer.has_tags |= !cell.tags().is_empty();
+            writer.totals.add(*cell, key);
         }
         writer.arena.used_bytes() - used_before
     }
@@ -97,8 +129,9 @@ impl Memstore {
         self.rows.first().is_none()
     }
 
-    pub fn has_tags(&self) -> bool {
-        self.writer.lock().has_tags
+    pub fn totals(&self) -> Totals {
+        let writer = self.writer.lock();
+        Totals { bytes: writer.arena.used_bytes(), ..writer.totals }
     }
 }
 

@@ -8,13 +8,15 @@ use smallvec::SmallVec;
 use crate::{
     cell::{Cell, ColumnKey, Cursor, Direction, RowOrder},
     error::Result,
-    hfile::FileCursor,
-    region::memstore::{Memstore, MemstoreCursor},
+    region::{
+        memstore::{Memstore, MemstoreCursor},
+        reference::ReferenceCursor,
+    },
 };
 
 pub enum Source {
     Memstore(MemstoreCursor),
-    File(FileCursor),
+    File(ReferenceCursor),
 }
 
 /// A call on a source's cursor, without `dyn`.
@@ -52,7 +54,7 @@ impl Merge {
         }
     }
 
-    pub fn add_file(&mut self, cursor: FileCursor) {
+    pub fn add_file(&mut self, cursor: ReferenceCursor) {
         self.sources.push(Source::File(cursor));
     }
 

@@ -13,22 +13,23 @@ mod matcher;
 mod merge;
 mod output;
 mod pace;
+mod points;
 mod query;
 mod rows;
 mod scanner;
 mod store;
 mod write_order;
 
-pub(super) use matcher::Matcher;
+pub(super) use matcher::{Purge, Retention};
 pub(super) use merge::Merge;
 pub use output::{Cuts, Output};
 pub use pace::Pace;
+pub(super) use points::ReadPoints;
 pub use query::{FamilyQuery, Query, Snapshot};
 pub use rows::{Metrics, Piece};
-pub(super) use scanner::ReadPoints;
 pub use scanner::{ActiveScanner, Scanner};
 
-use self::rows::RowReader;
+use self::{matcher::Matcher, rows::RowReader};
 use super::Region;
 use crate::error::Result;
 

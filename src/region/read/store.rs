@@ -15,7 +15,6 @@ use crate::{
     cell::{ColumnKey, Direction, Escaped, Timestamp},
     error::{Error, Result},
     filter::{Filter, Hint},
-    hfile::FileCursor,
     region::view::Store,
 };
 
@@ -68,18 +67,24 @@ impl StoreScanner {
         let stop = scope.stop.as_ref().map(|row| &row[..]);
         let rows = if scope.direction == Direction::Forward { (start, stop) } else { (stop, start) };
         store.memstores.iter().for_each(|memstore| self.merge.add_memstore(memstore));
-        for file in &store.files {
+        for file in store.files.iter().rev() {
             pace.spend(4)?;
-            if !file.overlaps(rows) || !self.matcher.needs_timestamps(file.min_timestamp(), file.max_timestamp()) {
-                continue;
+            let (reference, hfile) = (&file.reference, &file.hfile);
+            let is_needed = file.overlaps(rows)
+                && self.matcher.needs_timestamps(reference.min_timestamp, reference.max_timestamp)
+                && match rows {
+                    (Bound::Included(row), _) if scope.is_single_row => {
+                        hfile.may_contain(row, self.matcher.qualifiers(), io)?
+                    }
+                    (Bound::Included(low) | Bound::Excluded(low), Bound::Included(high) | Bound::Excluded(high)) => {
+                        hfile.may_contain_rows(low, high, io)?
+                    }
+                    _ => true,
+                };
+            if is_needed {
+                pace.spend(16)?;
+                self.merge.add_file(file.cursor(io, scope.host.read_ahead_bytes));
             }
-            if let (true, Bound::Included(row)) = (scope.is_single_row, start)
-                && !file.hfile.may_contain_row(row, io)?
-            {
-                continue;
-            }
-            pace.spend(16)?;
-            self.merge.add_file(FileCursor::new(file.hfile.clone(), io));
         }
         self.merge.seek_row(start)?;
         match &bookmark.cell {

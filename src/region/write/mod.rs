@@ -98,8 +98,8 @@ impl Region {
         if self.table.read_only {
             return Err(Error::Invalid("region is read only".into()));
         }
-        if !self.host.has_room() {
-            Box::pin(self.host.wait_for_room()).await?;
+        if !self.has_room() {
+            Box::pin(self.admit(write.cell_bytes())).await?;
         }
         let mut writer = self.lock_writer(&write).await;
         let (attempt, writer, write) = if write.is_large() {

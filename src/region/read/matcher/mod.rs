@@ -1,9 +1,12 @@
-//! Decides, cell by cell, what a query sees of one family, and what a flush keeps.
+//! Decides, cell by cell, what a query sees of one family.
 //!
 //! The order of the tests is that of HBase's `ScanQueryMatcher`, and shows in the answers: TTL, markers, time range,
 //! the choice of columns, the family's VERSIONS, the filter, the query's own limit on versions.
 
+mod retention;
+
 use bytes::Bytes;
+pub use retention::{Purge, Retention};
 use smallvec::SmallVec;
 
 use super::{
@@ -12,7 +15,7 @@ use super::{
     write_order::WriteOrder,
 };
 use crate::{
-    cell::{Cell, ColumnKey, Kind, SequenceId, TimeRange, Timestamp, compare_bytes, same_bytes},
+    cell::{Cell, ColumnKey, Kind, TimeRange, Timestamp, compare_bytes, same_bytes},
     error::Result,
     filter::{Filter, Verdict},
     schema::{FamilyDescriptor, KeepDeleted},
@@ -79,7 +82,7 @@ struct Column {
 
 impl Matcher {
     pub fn for_query(family: &FamilyDescriptor, wanted: FamilyQuery, query: &Query, now: Timestamp) -> Self {
-        let mut matcher = Self::for_flush(family, now);
+        let mut matcher = Self::of_family(family, now);
         let (rules, is_filtered) = (&mut matcher.rules, query.filter.is_some());
         rules.time_range = wanted.time_range;
         if query.is_raw {
@@ -98,7 +101,7 @@ impl Matcher {
         Self { qualifiers: wanted.qualifiers, ..matcher }
     }
 
-    pub fn for_flush(family: &FamilyDescriptor, now: Timestamp) -> Self {
+    fn of_family(family: &FamilyDescriptor, now: Timestamp) -> Self {
         let oldest_unexpired = family.oldest_unexpired(now);
         let expired_cells_matter = family.min_versions > 0 || family.new_version_behavior;
         let rules = Rules {
@@ -114,6 +117,11 @@ impl Matcher {
         };
         let (deletes, column) = (Deletes::ByTimestamp(Markers::default()), Column::default());
         Self { rules, qualifiers: Vec::new(), qualifiers_passed: 0, deletes, hint: None, has_column: false, column }
+    }
+
+    /// None at all for every column.
+    pub fn qualifiers(&self) -> &[Bytes] {
+        &self.qualifiers
     }
 
     /// Whether a file with these least and greatest timestamps can change the answer.
@@ -171,36 +179,6 @@ impl Matcher {
             None => Ok(Match { includes: true, step }),
             Some(filter) => self.ask_filter(cell, filter, step),
         }
-    }
-
-    /// Whether a flush must write the cell, if no reader is older than `oldest_read_point`. Markers are
-    /// written, because older files may hold what they hide, except those that another marker covers. HBase also
-    /// drops those below a surplus version, and deleted cells come back.
-    pub fn keeps_in_flush(&mut self, cell: Cell<'_>, oldest_read_point: SequenceId) -> bool {
-        let key = cell.column_key();
-        self.enter_column(key.qualifier);
-        if !self.column.is_open || key.timestamp < self.rules.oldest_relevant || cell.has_expired(self.rules.now) {
-            return false;
-        }
-        let is_seen_by_all = cell.sequence() <= oldest_read_point;
-        if !cell.is_put() {
-            let drops_what_it_hides = match self.rules.keep_deleted {
-                KeepDeleted::False => true,
-                KeepDeleted::True => false,
-                KeepDeleted::Ttl => key.timestamp < self.rules.oldest_unexpired,
-            };
-            if is_seen_by_all && drops_what_it_hides {
-                self.deletes.add(cell);
-            }
-            return true;
-        }
-        let hidden = self.deletes.hides(cell);
-        if hidden != Hidden::No {
-            // The empty qualifier stays open for its family markers.
-            self.column.is_open = hidden == Hidden::ThisVersion || key.qualifier.is_empty();
-            return false;
-        }
-        !is_seen_by_all || (self.column.last != Some((key.timestamp, key.kind)) && self.count_version(key))
     }
 
     /// The first key that can matter after [`Step::Column`].

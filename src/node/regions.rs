@@ -1,0 +1,167 @@
+//! Splits, merges, truncates, assigns and unassigns regions. Each stops writes, flushes, and makes one commit.
+//!
+//! A region whose bounds or contents change gets a new id, and so a new name: clients then look it up again, and no
+//! record in a WAL is its own.
+
+use std::{
+    ops::Range,
+    sync::{Arc, atomic::Ordering},
+};
+
+use bytes::Bytes;
+
+use super::Node;
+use crate::{
+    catalog::{Change, RegionRecord, Replacement, Switch},
+    cell::Escaped,
+    error::{Error, Result},
+    region::{Flushed, Region},
+    schema::{RegionInfo, TableName, Values, restrict_split_row},
+};
+
+impl Node {
+    /// A region, open or not, by its name or its encoded name.
+    pub fn find_region(&self, name: &[u8]) -> Result<RegionInfo> {
+        let stored = || {
+            let (state, encoded_name) = (self.catalog.state(), RegionInfo::encoded_part(name));
+            state.regions().map(|region| &region.info).find(|info| info.encoded_name() == encoded_name).cloned()
+        };
+        let unknown = || Error::UnknownRegion(format!("{:.500}", Escaped(name).to_string()));
+        self.region(name).ok().map(|region| region.info.clone()).or_else(stored).ok_or_else(unknown)
+    }
+
+    /// Flushes it first. `None` if it is too small to split.
+    pub async fn best_split_row(&self, region: &Arc<Region>) -> Result<Option<Bytes>> {
+        self.flush_region(region).await?;
+        let region = region.clone();
+        self.env().blocking(move || region.middle_row()).await
+    }
+
+    pub async fn split_region(&self, name: &[u8], row: Option<Bytes>) -> Result<()> {
+        let info = self.find_region(name)?;
+        let _lock = self.lock_for_growth(&info.table).await;
+        let refuse = |why: &str| Err(Error::Invalid(format!("Region {info} cannot be split: {why}")));
+        if !self.catalog.state().is_on(Switch::Split) {
+            return refuse("the split switch is off");
+        }
+        let region = self.changeable_region(&info)?;
+        if !region.table.is_split_enabled {
+            return refuse("region split is disabled for the table");
+        }
+        let row = match row.filter(|row| !row.is_empty()) {
+            Some(row) => Some(restrict_split_row(row, Values::of_table(region.table.schema()))),
+            None => self.best_split_row(&region).await?,
+        };
+        let Some(row) = row else { return refuse("it is too small to have a middle. Give a split row") };
+        if row == info.start_key || !info.contains(&row) {
+            return refuse(&format!("the split row {:.500} is not inside it", Escaped(&row).to_string()));
+        }
+        self.check_growth(&region.table, &[row.clone()], 1)?;
+
+        self.quiesce(std::slice::from_ref(&region)).await?;
+        let (parent, flushed) = (region.clone(), self.catalog.state().region(&info)?.flushed.clone());
+        let bounds = [(info.start_key.clone(), row.clone()), (row.clone(), info.end_key.clone())];
+        let halves = self.env().blocking(move || parent.divide(&flushed, &row)).await;
+        let daughters = self.new_region_ids(2).zip(bounds).zip(halves);
+        let daughters = daughters.map(|((id, bounds), flushed)| record(id, bounds, flushed)).collect();
+        self.replace_regions(&info.table, &[region], daughters).await
+    }
+
+    /// They must be neighbours. HBase can be forced to merge others, which leaves regions that overlap.
+    pub async fn merge_regions(&self, names: &[Bytes], is_forced: bool) -> Result<()> {
+        let mut infos = names.iter().map(|name| self.find_region(name)).collect::<Result<Vec<_>>>()?;
+        let refuse = |why: &str| Err(Error::CannotMerge(format!("Unable to merge {why}")));
+        infos.sort_by(|left, right| left.start_key.cmp(&right.start_key));
+        let [first, .., last] = &infos[..] else { return refuse("fewer than two regions") };
+        let _lock = self.schema_locks.lock_table(&first.table).await;
+        if !self.catalog.state().is_on(Switch::Merge) {
+            return Err(Error::Invalid("Merge failed because the merge switch is off".into()));
+        }
+        for [left, right] in infos.array_windows() {
+            if left.table != right.table {
+                return refuse(&format!("regions from different tables: {left} and {right}"));
+            } else if left == right {
+                return refuse(&format!("a region with itself: {left}"));
+            } else if left.end_key != right.start_key {
+                let forced = if is_forced { ". Grampus does not implement forcing that" } else { "" };
+                return refuse(&format!("non-adjacent regions {left} and {right}{forced}"));
+            }
+        }
+        let parents = infos.iter().map(|info| self.changeable_region(info)).collect::<Result<Vec<_>>>();
+        let parents = parents.map_err(|error| Error::CannotMerge(format!("Unable to merge: {error}")))?;
+        if !parents[0].table.is_merge_enabled {
+            return Err(Error::Invalid("Merge failed as region merge is disabled for the table".into()));
+        }
+
+        self.quiesce(&parents).await?;
+        let flushed = {
+            let state = self.catalog.state();
+            Flushed::merge(&infos.iter().map(|info| Ok(&state.region(info)?.flushed)).collect::<Result<Vec<_>>>()?)
+        };
+        let merged = record(self.new_region_ids(1).start, (first.start_key.clone(), last.end_key.clone()), flushed);
+        self.replace_regions(&first.table, &parents, vec![merged]).await
+    }
+
+    pub async fn truncate_region(&self, name: &[u8]) -> Result<()> {
+        let info = self.find_region(name)?;
+        let _lock = self.schema_locks.lock_table(&info.table).await;
+        let regions = [self.changeable_region(&info)?];
+        self.quiesce(&regions).await?;
+        let bounds = (info.start_key.clone(), info.end_key.clone());
+        let emptied = record(self.new_region_ids(1).start, bounds, Flushed::default());
+        self.replace_regions(&info.table, &regions, vec![emptied]).await
+    }
+
+    /// It stays closed, across restarts too, until it is assigned or its table is enabled.
+    pub async fn unassign_region(&self, name: &[u8]) -> Result<()> {
+        let info = self.find_region(name)?;
+        let _lock = self.schema_locks.lock_table(&info.table).await;
+        let regions = [self.changeable_region(&info)?];
+        self.quiesce(&regions).await?;
+        let unassigned = RegionRecord { is_unassigned: true, ..self.catalog.state().region(&info)?.to_record() };
+        self.replace_regions(&info.table, &regions, vec![unassigned]).await
+    }
+
+    /// Says whether it was closed.
+    pub async fn assign_region(&self, name: &[u8]) -> Result<bool> {
+        let info = self.find_region(name)?;
+        let _lock = self.schema_locks.lock_table(&info.table).await;
+        self.require_enabled(&info.table)?;
+        if self.region(name).is_ok() {
+            return Ok(false);
+        }
+        let added = vec![RegionRecord { is_unassigned: false, ..self.catalog.state().region(&info)?.to_record() }];
+        let change =
+            Change::ReplaceRegions(Replacement { table: info.table.to_string(), dropped: vec![info.id], added });
+        self.change_table(&info.table, &[], change).await.map(|()| true)
+    }
+
+    /// Ids are the time of creation, raised where needed so that no two regions ever share one.
+    pub(super) fn new_region_ids(&self, count: usize) -> Range<u64> {
+        let (count, now) = (count as u64, self.env().now().cast_unsigned());
+        let first_after = |last: u64| now.max(last + 1);
+        let last =
+            self.last_region_id.update(Ordering::Relaxed, Ordering::Relaxed, |last| first_after(last) + count - 1);
+        first_after(last)..first_after(last) + count
+    }
+
+    /// Its table's lock must be held.
+    fn changeable_region(&self, info: &RegionInfo) -> Result<Arc<Region>> {
+        if self.system_region_of(&info.table).is_some() {
+            return Err(Error::Invalid(format!("{info} is a view of the catalog, and cannot be changed")));
+        }
+        self.require_enabled(&info.table)?;
+        self.check_lease()?;
+        self.region(info.name()).map_err(|_| Error::RegionNotOpen(info.to_string()))
+    }
+
+    async fn replace_regions(&self, table: &TableName, old: &[Arc<Region>], added: Vec<RegionRecord>) -> Result<()> {
+        let dropped = old.iter().map(|region| region.info.id).collect();
+        self.change_table(table, old, Change::ReplaceRegions(Replacement { table: table.to_string(), dropped, added }))
+            .await
+    }
+}
+
+pub(super) fn record(id: u64, (start_key, end_key): (Bytes, Bytes), flushed: Flushed) -> RegionRecord {
+    RegionRecord { id, start_key, end_key, flushed, is_unassigned: false }
+}
