@@ -87,6 +87,12 @@ pub enum Error {
     SnapshotExpired(String),
     #[error("{0}")]
     CannotSnapshot(String),
+    #[error("Snapshot '{0}' is neither being taken nor complete")]
+    UnknownSnapshot(String),
+    #[error("{0} is already OPEN")]
+    RegionAlreadyOpen(String),
+    #[error("{0}")]
+    InvalidFamilyOperation(String),
 }
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;

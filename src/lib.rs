@@ -10,6 +10,8 @@ pub mod env;
 
 pub mod storage;
 
+pub mod tasks;
+
 pub mod log;
 
 pub mod hfile;

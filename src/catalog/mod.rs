@@ -107,6 +107,10 @@ impl Catalog {
         self.state.write().claims.take_released()
     }
 
+    pub fn make_checkpoint_due(&self) {
+        self.progress.lock().checkpoint_at_weight = 0;
+    }
+
     /// Writes a checkpoint if the log has grown enough, and deletes what it replaces.
     pub async fn checkpoint_if_due(&self) -> Result<()> {
         let (weight, mut records) = (self.log.weight(), Records::default());

@@ -1,5 +1,6 @@
 //! Decoded blocks of all files, within one budget. `quick_cache` keeps a scan from pushing out blocks in steady use.
 
+use std::cell::Cell;
 use std::hash::{BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -8,6 +9,7 @@ use parking_lot::Mutex;
 use quick_cache::Weighter;
 use quick_cache::sync::{Cache, DefaultLifecycle};
 
+use super::HFile;
 use super::data::DataBlock;
 use super::index::IndexBlock;
 use crate::error::Result;
@@ -69,6 +71,24 @@ impl BlockCache {
     /// Evicts at once what no longer fits.
     pub fn set_capacity(&self, capacity_bytes: u64) {
         self.blocks.set_capacity(capacity_bytes);
+    }
+
+    pub fn capacity_bytes(&self) -> u64 {
+        self.blocks.capacity()
+    }
+
+    /// Says how many blocks of the files it held, and their size.
+    pub fn evict(&self, files: impl Iterator<Item = Arc<HFile>>) -> (u64, u64) {
+        let files: foldhash::HashSet<_> = files.map(|file| file.cache.file).collect();
+        let evicted = Cell::new((0, 0));
+        self.blocks.retain(|id, block| {
+            let is_evicted = files.contains(&id.file);
+            if is_evicted {
+                evicted.update(|(count, bytes)| (count + 1, bytes + block.heap_bytes()));
+            }
+            !is_evicted
+        });
+        evicted.get()
     }
 
     pub fn used_bytes(&self) -> u64 {

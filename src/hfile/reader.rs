@@ -26,7 +26,7 @@ pub struct HFile {
     name: String,
     size_bytes: u64,
     source: Arc<dyn ReadAt>,
-    cache: FileCache,
+    pub(super) cache: FileCache,
     tail: OnceLock<Tail>,
 }
 

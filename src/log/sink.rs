@@ -59,6 +59,11 @@ impl Sink {
         }
     }
 
+    /// The next frame starts another, as each does in a bucket.
+    pub fn end_segment(&self) {
+        self.segments.lock().current.iter_mut().for_each(|segment| segment.is_ended = true);
+    }
+
     async fn append(&self, mut frame: Unsealed) -> Result<()> {
         let mut pause = FIRST_PAUSE;
         loop {
@@ -124,13 +129,14 @@ struct OpenSegment {
     name: String,
     len: u64,
     zeroed_len: u64,
+    is_ended: bool,
 }
 
 impl Segments {
     fn has_room(&self) -> bool {
         let is_tight = || self.place.storage.disk().is_some_and(Disk::is_tight);
         let has_room = |len| len < TIGHT_SEGMENT_BYTES || (len < SEGMENT_BYTES && !is_tight());
-        self.current.as_ref().is_some_and(|segment| has_room(segment.len))
+        self.current.as_ref().is_some_and(|segment| !segment.is_ended && has_room(segment.len))
     }
 
     fn append(&mut self, frame: &mut Unsealed) -> Result<(), Failure> {
@@ -143,7 +149,7 @@ impl Segments {
                 let name = self.place.object(position);
                 let file = disk.create_segment(&name).map_err(Failure::Write)?;
                 self.unsynced.extend(current.take().filter(|_| self.durable < position).map(|full| full.name));
-                current.insert(OpenSegment { file, name, len: 0, zeroed_len: 0 })
+                current.insert(OpenSegment { file, name, len: 0, zeroed_len: 0, is_ended: false })
             }
         };
         Header { durable: self.durable, ..frame.header }.seal(&mut frame.bytes);

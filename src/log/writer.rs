@@ -4,7 +4,7 @@ use std::{
     collections::VecDeque,
     sync::{
         Arc, OnceLock,
-        atomic::{AtomicU64, Ordering},
+        atomic::{AtomicBool, AtomicU64, Ordering},
     },
     time::Duration,
 };
@@ -55,6 +55,7 @@ pub struct Log {
     progress: Notify,
     frame_weight: u64,
     always_sync: bool,
+    roll_wanted: AtomicBool,
 }
 
 struct Queue {
@@ -80,6 +81,7 @@ impl Log {
             progress: Notify::new(),
             frame_weight: place.frame_weight(),
             always_sync: options.always_sync,
+            roll_wanted: AtomicBool::new(false),
         });
         let (env, writer) = (place.env.clone(), log.clone());
         if on_disk {
@@ -119,6 +121,12 @@ impl Log {
             self.frame_waits.notify_one();
         }
         Ticket { position, weight }
+    }
+
+    /// Syncs all that was appended, and goes on in a new object.
+    pub async fn roll(&self) -> Result<()> {
+        self.roll_wanted.store(true, Ordering::Relaxed);
+        self.wait_for(self.append(true, |_| ()).position).await
     }
 
     /// Waits until the frame at `position`, and so every earlier one, is acknowledged.
@@ -188,6 +196,9 @@ impl Log {
             while in_flight.len() < depth
                 && let Some((bytes, needs_sync)) = self.take_frame()
             {
+                if self.roll_wanted.swap(false, Ordering::Relaxed) {
+                    sink.end_segment();
+                }
                 let header = Header { version: VERSION, log, writer, position, durable: self.acknowledged() };
                 let len = (bytes.len() - HEADER_LEN) as u64;
                 in_flight

@@ -1,6 +1,15 @@
 //! Deletes what nothing needs. It judges by the committed catalog, never by age, and lets go before it deletes.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
+
+use parking_lot::Mutex;
+use tokio::sync::oneshot;
 
 use super::{Node, WAL_FOLDER, commit_wal};
 use crate::{
@@ -37,6 +46,14 @@ impl Leftovers {
     }
 }
 
+/// What an operator has asked of the collector.
+#[derive(Default)]
+pub struct Collection {
+    keeps_files: AtomicBool,
+    /// Those who wait for a round.
+    askers: Mutex<Vec<oneshot::Sender<bool>>>,
+}
+
 #[derive(Default)]
 struct Collector {
     /// Still to be deleted.
@@ -47,6 +64,31 @@ struct Collector {
 }
 
 impl Node {
+    /// While it is off, until the next start, no data file is deleted unasked. Says whether it was on.
+    pub fn switch_collector(&self, is_on: bool) -> bool {
+        let was_off = self.collection.keeps_files.swap(!is_on, Ordering::Relaxed);
+        self.garbage_made.notify_one();
+        !was_off
+    }
+
+    pub fn is_collector_on(&self) -> bool {
+        !self.collection.keeps_files.load(Ordering::Relaxed)
+    }
+
+    /// Waits for a round, and says whether all of it went well.
+    pub async fn collect_now(&self) -> bool {
+        let (asker, answer) = oneshot::channel();
+        self.collection.askers.lock().push(asker);
+        self.garbage_made.notify_one();
+        answer.await.unwrap_or(false)
+    }
+
+    pub async fn checkpoint_now(&self) -> Result<()> {
+        let _lock = self.schema_locks.lock_upkeep().await;
+        self.catalog.make_checkpoint_due();
+        self.catalog.checkpoint_if_due().await
+    }
+
     /// Of the leftovers, it deletes what was never committed, or was let go of and never deleted.
     pub(super) fn run_collector(self: Arc<Self>, leftovers: Leftovers) -> impl Future<Output = ()> {
         let mut collector = Collector::default();
@@ -69,6 +111,7 @@ impl Node {
 impl Collector {
     /// A step that fails holds up no other.
     async fn collect(&mut self, node: &Node) {
+        let askers = std::mem::take(&mut *node.collection.askers.lock());
         node.host.nonces.expire(node.env().now());
         let expiry = node.delete_expired_snapshots().await;
         // A clean stop drops the WAL, which must not come back.
@@ -76,10 +119,13 @@ impl Collector {
         let outcomes = [
             expiry,
             self.raise_floor(node).await,
-            self.delete_files(node).await,
+            if node.is_collector_on() || !askers.is_empty() { self.delete_files(node).await } else { Ok(()) },
             node.catalog.checkpoint_if_due().await,
             self.drop_old_wals(node).await,
         ];
+        for asker in askers {
+            let _ = asker.send(outcomes.iter().all(Result::is_ok));
+        }
         if let Some(error) = outcomes.into_iter().find_map(Result::err) {
             tracing::warn!("cannot clean up storage, and will try again: {error}");
         }

@@ -181,8 +181,9 @@ impl<'a> Compactor<'a> {
             let commit = move |compacted| {
                 node.catalog.commit(vec![Change::Compaction(catalog::Compaction { table, region: id, compacted })])
             };
+            let run = node.host.tasks.track(format!("Compacting {}", region.info), compaction.run(commit));
             let ended = move |outcome| Ended { region, job: Job::Compaction, was_large, outcome };
-            self.running.push(compaction.run(commit).map(ended).boxed());
+            self.running.push(run.map(ended).boxed());
         }
     }
 

@@ -61,8 +61,9 @@ impl Node {
             return exceeded("regions", max_regions);
         }
 
-        let cost =
-            |table: &TableDescriptor, regions: usize| regions * (REGION_BYTES + table.families.len() * STORE_BYTES);
+        let cost = |table: &TableDescriptor, regions: usize| {
+            regions * (REGION_BYTES * table.replicas as usize + table.families.len() * STORE_BYTES)
+        };
         let held: usize = state.tables.values().map(|table| cost(&table.descriptor, table.regions.len())).sum();
         let (own, own_regions) =
             state.tables.get(name).map_or((0, 0), |old| (cost(&old.descriptor, old.regions.len()), old.regions.len()));

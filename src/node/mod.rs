@@ -6,6 +6,7 @@ mod flusher;
 mod growth;
 mod lease;
 mod namespaces;
+mod normalizer;
 mod online;
 mod recovery;
 mod regions;
@@ -22,11 +23,16 @@ use bytes::Bytes;
 use foldhash::fast::RandomState;
 use hbase_protos as pb;
 use indexmap::IndexMap;
+pub use normalizer::NormalizerSettings;
 use parking_lot::RwLock;
 use tokio::sync::{Notify, watch};
 
 use self::{
-    collector::Leftovers, compactor::Compactions, lease::Lease, schema_locks::SchemaLocks, system_tables::SystemTables,
+    collector::{Collection, Leftovers},
+    compactor::Compactions,
+    lease::Lease,
+    schema_locks::SchemaLocks,
+    system_tables::SystemTables,
 };
 use crate::{
     catalog::{Catalog, Change, Cluster, Switch, Switched, Wal},
@@ -67,6 +73,7 @@ pub struct Node {
     last_region_id: AtomicU64,
     lease: Lease,
     garbage_made: Notify,
+    collection: Collection,
 }
 
 impl Node {
@@ -103,6 +110,7 @@ impl Node {
             layout_changed: watch::Sender::new(()),
             lease,
             garbage_made: Notify::new(),
+            collection: Collection::default(),
         });
         node.recover().await?;
         node.lease.acquire(&node).await?;
@@ -161,7 +169,13 @@ impl Node {
         let encoded_name = RegionInfo::encoded_part(name);
         let region = self.online.read().get(encoded_name).cloned();
         let not_serving = || Error::NotServingRegion(format!("{:.500}", Escaped(name).to_string()));
-        region.or_else(|| self.system_region(encoded_name)).ok_or_else(not_serving)
+        region.or_else(|| self.system_region(encoded_name)).or_else(|| self.primary_of(name)).ok_or_else(not_serving)
+    }
+
+    /// Reads that are sent to a replica get the primary's answer.
+    fn primary_of(&self, name: &[u8]) -> Option<Arc<Region>> {
+        let (primary, replica) = RegionInfo::replica_named(name)?;
+        self.online.read().get(RegionInfo::encoded_part(&primary)).filter(|it| replica < it.table.replicas).cloned()
     }
 
     /// The open regions, other than those of system tables.

@@ -80,10 +80,10 @@ impl Node {
 
     fn meta_cells(&self, state: &State, namespaces: &RegionInfo) -> CellBlock {
         let mut cells = CellBlock::default();
-        self.push_table(&mut cells, &namespaces.table, true, [(namespaces, false)].into_iter());
+        self.push_table(&mut cells, &namespaces.table, true, 1, [(namespaces, false)].into_iter());
         for (name, table) in &state.tables {
             let regions = table.regions.values().map(|region| (&region.info, region.is_unassigned));
-            self.push_table(&mut cells, name, table.is_enabled, regions);
+            self.push_table(&mut cells, name, table.is_enabled, table.descriptor.replicas, regions);
         }
         cells
     }
@@ -94,6 +94,7 @@ impl Node {
         cells: &mut CellBlock,
         name: &TableName,
         is_enabled: bool,
+        replicas: u32,
         regions: impl Iterator<Item = (&'a RegionInfo, bool)>,
     ) {
         let (host, port, start_code) = (&self.name.host_name, self.name.port(), self.name.start_code());
@@ -104,22 +105,20 @@ impl Node {
         cells.push_parts(CellParts::put(name.as_str().as_bytes(), b"table", b"state", 0, &table_state));
         for (region, is_unassigned) in regions {
             let region_state = if is_enabled && !is_unassigned { "OPEN" } else { "CLOSED" };
+            let mut push = |qualifier: &[u8], value: &[u8]| {
+                cells.push_parts(CellParts::put(region.name(), b"info", qualifier, region.id.cast_signed(), value));
+            };
+            push(b"regioninfo", &[b"PBUF", &region.to_proto().encode_to_vec()[..]].concat());
             for (qualifier, value) in [
-                ("regioninfo", &[b"PBUF", &region.to_proto().encode_to_vec()[..]].concat()[..]),
                 // A client keeps the location with the greatest of these.
-                ("seqnumDuringOpen", &self.host.boot.to_be_bytes()),
+                ("seqnumDuringOpen", &self.host.boot.to_be_bytes()[..]),
                 ("server", server.as_bytes()),
                 ("serverstartcode", &start_code.to_be_bytes()),
                 ("sn", server_name.as_bytes()),
                 ("state", region_state.as_bytes()),
             ] {
-                cells.push_parts(CellParts::put(
-                    region.name(),
-                    b"info",
-                    qualifier.as_bytes(),
-                    region.id.cast_signed(),
-                    value,
-                ));
+                push(qualifier.as_bytes(), value);
+                (1..replicas).for_each(|replica| push(format!("{qualifier}_{replica:04X}").as_bytes(), value));
             }
         }
     }

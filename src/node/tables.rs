@@ -8,7 +8,7 @@ use crate::{
     cell::Escaped,
     error::{Error, Result},
     region::Flushed,
-    schema::{TableDescriptor, TableName},
+    schema::{TableDefaults, TableDescriptor, TableName},
 };
 
 impl Node {
@@ -43,6 +43,21 @@ impl Node {
         let regions = self.regions_of(name);
         self.quiesce(&regions).await?;
         self.change_table(name, &regions, Change::AlterTable(new.schema().clone())).await
+    }
+
+    /// If they differ from those in force, every region is opened again to take them up.
+    pub async fn set_table_defaults(&self, defaults: TableDefaults) -> Result<()> {
+        if std::mem::replace(&mut *self.host.defaults.lock(), defaults) == defaults {
+            return Ok(());
+        }
+        let names: Vec<_> = self.catalog.state().tables.keys().cloned().collect();
+        for name in names {
+            match self.modify_table(&name, |old| TableDescriptor::parse(old.schema().clone())).await {
+                Ok(()) | Err(Error::TableNotFound(_)) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
     }
 
     pub async fn disable_table(&self, name: &TableName) -> Result<()> {

@@ -107,8 +107,9 @@ impl Region {
         let (region, pin) = (self.clone(), self.pin_oldest_read_point());
         let milestones = Milestone { time: clock, sequence: sequence.0 }.after(&view.milestones);
         let job = Job { view, nonces: flusher.nonces.clone(), sequence, clock, oldest_read_point: pin.read_point() };
+        let written = self.host.env.blocking(move || region.write_files(&job));
         let Written { files, nonce_file, has_dropped_cells } =
-            self.host.env.blocking(move || region.write_files(&job)).await?;
+            self.host.tasks.track(format!("Flushing {}", self.info), written).await?;
         let earliest_read_point = pin.release(has_dropped_cells).0;
 
         let mut nonce_files = flusher.nonce_files.clone();

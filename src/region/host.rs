@@ -16,6 +16,7 @@ use crate::{
     log::Log,
     schema::TableDefaults,
     storage::Storage,
+    tasks::Tasks,
 };
 
 pub const DATA_FOLDER: &str = "data";
@@ -25,7 +26,8 @@ pub struct Host {
     pub storage: Arc<dyn Storage>,
     pub wal: Arc<Log>,
     pub memory: Memory,
-    pub defaults: TableDefaults,
+    /// A region reads them as it opens.
+    pub defaults: Mutex<TableDefaults>,
     pub cache: Arc<BlockCache>,
     pub memstores: Arc<Gauge>,
     pub(super) budget: Budget,
@@ -35,6 +37,7 @@ pub struct Host {
     /// cache holds is slower.
     pub(super) read_ahead_bytes: u64,
     pub nonces: Nonces,
+    pub tasks: Arc<Tasks>,
     /// Signalled when some region should be flushed.
     pub flush_wanted: Notify,
     /// The number of this start of the server, which no other has had.
@@ -57,11 +60,12 @@ impl Host {
         let cache = Arc::new(BlockCache::new((memory.pool_bytes() - memory.most_memstore_bytes()) as u64));
         let host = Self {
             read_ahead_bytes: if storage.disk().is_some() { 256 << 10 } else { 4 << 20 },
+            tasks: Tasks::new(env.clone()),
             env,
             storage,
             wal,
             memory,
-            defaults,
+            defaults: Mutex::new(defaults),
             cache,
             memstores: Arc::default(),
             budget: Budget::new(memory),

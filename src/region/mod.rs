@@ -52,6 +52,7 @@ use self::{
 use crate::{
     cell::{Cells, Escaped, RowOrder, SequenceId},
     error::{Error, Result},
+    hfile::HFile,
     schema::{RegionInfo, TableDefaults, TableDescriptor},
 };
 
@@ -110,7 +111,8 @@ impl Region {
             }
         };
         let stores = table.families.iter().map(|family| store(&family.name)).collect();
-        let (view, limits) = (View { stores, milestones: flushed.milestones.clone() }, table.limits(host.defaults));
+        let (view, limits) =
+            (View { stores, milestones: flushed.milestones.clone() }, table.limits(*host.defaults.lock()));
         Arc::new(Self {
             requests: Requests::default(),
             compactions: Compactions::new(table.compaction_settings(limits.compaction)),
@@ -175,6 +177,10 @@ impl Region {
         self.view.load().files().iter().map(|file| file.reference.clone()).collect()
     }
 
+    pub fn hfiles(&self) -> Vec<Arc<HFile>> {
+        self.view.load().files().iter().map(|file| file.hfile.clone()).collect()
+    }
+
     /// How many files it has, and the size of its share in them.
     pub fn file_totals(&self) -> (usize, u64) {
         let view = self.view.load();
@@ -198,6 +204,11 @@ impl Region {
     fn max_row_bytes(&self) -> usize {
         (self.limits.max_row_bytes as usize).min(self.host.memory.max_row_bytes())
     }
+}
+
+/// As in HBase's status, anything counts as a megabyte: MapReduce skips regions of size 0.
+pub fn megabytes(bytes: u64) -> u64 {
+    (bytes >> 20).max(bytes.min(1))
 }
 
 fn row_order(info: &RegionInfo) -> RowOrder {

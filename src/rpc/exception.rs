@@ -95,11 +95,13 @@ impl From<&Error> for Exception {
             Error::NamespaceNotFound(_) => ("NamespaceNotFoundException", true),
             Error::Constraint(_) => ("constraint.ConstraintException", true),
             Error::QuotaExceeded(_) => ("quotas.QuotaExceededException", true),
-            Error::RegionNotOpen(_) => ("client.DoNotRetryRegionException", true),
+            Error::RegionNotOpen(_) | Error::RegionAlreadyOpen(_) => ("client.DoNotRetryRegionException", true),
             Error::CannotMerge(_) => ("exceptions.MergeRegionException", true),
             Error::SnapshotExists(_) => ("snapshot.SnapshotExistsException", true),
             Error::SnapshotNotFound(_) => ("snapshot.SnapshotDoesNotExistException", true),
             Error::SnapshotExpired(_) => ("snapshot.SnapshotTTLExpiredException", true),
+            Error::UnknownSnapshot(_) => ("snapshot.UnknownSnapshotException", true),
+            Error::InvalidFamilyOperation(_) => ("InvalidFamilyOperationException", true),
             Error::CannotSnapshot(_) => ("snapshot.SnapshotCreationException", true),
         };
         Self::hbase(class, error, do_not_retry)

@@ -64,6 +64,8 @@ pub struct TableDescriptor {
     pub is_compaction_enabled: bool,
     pub is_split_enabled: bool,
     pub is_merge_enabled: bool,
+    /// How many names each region has, its own included. All reach the one region.
+    pub replicas: u32,
     pub durability: Durability,
     flush_size_bytes: Option<u64>,
     max_cell_bytes: Option<i64>,
@@ -94,6 +96,7 @@ impl TableDescriptor {
             read_only: values.is_true("READONLY"),
             is_compaction_enabled: values.is_true_or("COMPACTION_ENABLED", true),
             is_split_enabled: values.is_true_or("SPLIT_ENABLED", true),
+            replicas: values.parse::<i32>("REGION_REPLICATION").ok().flatten().map_or(1, |count| count.max(1) as u32),
             is_merge_enabled: values.is_true_or("MERGE_ENABLED", true),
             durability: durability.unwrap_or(Durability::SyncWal),
             flush_size_bytes: values.size("MEMSTORE_FLUSHSIZE")?.or(values.size("hbase.hregion.memstore.flush.size")?),
@@ -235,7 +238,7 @@ impl<'a> Values<'a> {
         Ok(self.parse::<i64>(key)?.filter(|size| *size > 0).map(i64::cast_unsigned))
     }
 
-    pub(super) fn decode<T>(self, key: &str, decode: impl FnOnce(&str) -> Option<T>) -> Result<Option<T>> {
+    pub fn decode<T>(self, key: &str, decode: impl FnOnce(&str) -> Option<T>) -> Result<Option<T>> {
         let Some(value) = self.get(key) else { return Ok(None) };
         let decoded = std::str::from_utf8(value).ok().and_then(|text| decode(text.trim()));
         decoded.map(Some).ok_or_else(|| Error::Invalid(format!("'{}' is not a usable value for {key}", Escaped(value))))

@@ -24,10 +24,8 @@ pub struct RegionInfo {
 
 impl RegionInfo {
     pub fn new(table: TableName, id: u64, start_key: Bytes, end_key: Bytes) -> Self {
-        let mut name = [table.as_str().as_bytes(), &start_key, id.to_string().as_bytes()].join(&b',');
-        let hash = u128::from_be_bytes(Md5::digest(&name).into());
-        name.extend_from_slice(format!(".{hash:032x}.").as_bytes());
-        Self { table, id, start_key, end_key, name: name.into() }
+        let name = with_hash([table.as_str().as_bytes(), &start_key, id.to_string().as_bytes()].join(&b','));
+        Self { table, id, start_key, end_key, name }
     }
 
     pub fn meta() -> Self {
@@ -50,6 +48,20 @@ impl RegionInfo {
             _ if name.starts_with(META_NAME) && !name.contains(&b'_') => META_ENCODED_NAME,
             _ => name,
         }
+    }
+
+    /// A replica's has `_<four hex digits>` after the id, and so another hash.
+    pub fn replica_name(&self, replica: u32) -> Bytes {
+        let stem = &self.name[..self.name.len() - HASH_LEN - 2];
+        with_hash([stem, format!("_{replica:04X}").as_bytes()].concat())
+    }
+
+    /// Of a replica's whole name: its primary's name, and its number.
+    pub fn replica_named(name: &[u8]) -> Option<(Bytes, u32)> {
+        let (stem, [b'_', digits @ ..]) = name[..name.len().checked_sub(HASH_LEN + 2)?].split_last_chunk::<5>()? else {
+            return None;
+        };
+        Some((with_hash(stem.to_vec()), u32::from_str_radix(std::str::from_utf8(digits).ok()?, 16).ok()?))
     }
 
     pub fn contains(&self, row: &[u8]) -> bool {
@@ -75,6 +87,12 @@ impl RegionInfo {
     }
 }
 
+fn with_hash(mut stem: Vec<u8>) -> Bytes {
+    let hash = u128::from_be_bytes(Md5::digest(&stem).into());
+    stem.extend_from_slice(format!(".{hash:032x}.").as_bytes());
+    stem.into()
+}
+
 impl fmt::Display for RegionInfo {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         Escaped(&self.name).fmt(out)
@@ -91,5 +109,13 @@ mod tests {
         assert_eq!(region.to_string(), "t,a,12.a94599a6e7a69c7460d3df788c942a61.");
         assert_eq!(region.encoded_name(), b"a94599a6e7a69c7460d3df788c942a61");
         assert_eq!(RegionInfo::encoded_part(b"hbase:meta,,1"), b"1588230740");
+    }
+
+    #[test]
+    fn a_replicas_name_leads_to_its_primary() {
+        let region = RegionInfo::new(TableName::parse("t").unwrap(), 12, "a_0001".into(), Bytes::new());
+        assert!(region.replica_name(10).starts_with(b"t,a_0001,12_000A."));
+        assert_eq!(RegionInfo::replica_named(&region.replica_name(10)), Some((region.name().clone(), 10)));
+        assert_eq!(RegionInfo::replica_named(region.name()), None);
     }
 }

@@ -46,7 +46,7 @@ impl CompactionSettings {
         Ok(Self {
             min_files: min_files.unwrap_or(self.min_files),
             max_files: files("hbase.hstore.compaction.max")?.unwrap_or(self.max_files),
-            ratio: values.parse("hbase.hstore.compaction.ratio")?.or(self.ratio),
+            ratio: values.decode("hbase.hstore.compaction.ratio", java_float)?.or(self.ratio),
             min_bytes: values.parse("hbase.hstore.compaction.min.size")?.or(self.min_bytes),
             max_bytes: values.parse("hbase.hstore.compaction.max.size")?.unwrap_or(self.max_bytes),
             blocking_files: files("hbase.hstore.blockingStoreFiles")?.unwrap_or(self.blocking_files),
@@ -60,6 +60,11 @@ impl CompactionSettings {
     pub fn holds_back(&self, files: usize) -> bool {
         self.min_files > Self::HBASE.min_files && files < self.min_files
     }
+}
+
+/// Which may end in a letter for its type: hbase-default.xml has `1.2F`.
+fn java_float(text: &str) -> Option<f32> {
+    text.strip_suffix(['F', 'f', 'D', 'd']).unwrap_or(text).parse().ok()
 }
 
 /// HBase's `RegionSplitPolicy` classes.
