@@ -4,6 +4,7 @@ mod serve;
 mod services;
 mod settings;
 mod site;
+mod tunables;
 
 use std::{net::IpAddr, path::PathBuf, process::ExitCode};
 

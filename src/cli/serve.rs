@@ -23,9 +23,7 @@ use crate::{
     env::Env,
     error::{Error, Result},
     http,
-    master::{Master, MasterOptions},
     node::{Node, NodeOptions},
-    regionserver::{RegionServer, RegionServerOptions},
     rpc,
     storage::{Bucket, Directory, Storage},
     zookeeper::{self, Cluster, Tree},
@@ -46,13 +44,13 @@ pub fn run(settings: Settings) -> Result<()> {
     let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
     let runtime =
         Builder::new_multi_thread().enable_all().build().map_err(|cause| Error::storage("start", "threads", cause))?;
-    let outcome = runtime.block_on(serve(settings));
+    let outcome = runtime.block_on(serve(Arc::new(settings)));
     // What still runs has been acknowledged to no one.
     std::mem::forget(runtime);
     outcome
 }
 
-async fn serve(settings: Settings) -> Result<()> {
+async fn serve(settings: Arc<Settings>) -> Result<()> {
     let mut signals = Signals::listen()?;
     let zookeeper = Port::bind("ZooKeeper", SocketAddr::new(settings.bind, settings.zookeeper_port))?;
     let rpc = Port::bind("RPC", SocketAddr::new(settings.bind, settings.rpc_port))?;
@@ -69,14 +67,15 @@ async fn serve(settings: Settings) -> Result<()> {
     let stopped = stopped.map(drop).shared();
     let znodes = publish_znodes(node.clone(), settings.znode_parent.clone(), info_port);
     tokio::spawn(zookeeper::serve(zookeeper.listener, znodes, stopped.clone()));
-    let calls =
-        tokio::spawn(rpc::serve(rpc.listener, services(&node, &settings, info_port), settings.rpc_limits, stopped));
+    let services = Services::start(node.clone(), settings.clone(), info_port);
+    let calls = tokio::spawn(rpc::serve(rpc.listener, services.clone(), settings.rpc_limits, stopped));
     ready.get_or_init(|| node.clone());
     greet(&node, &settings, addresses);
 
     tokio::select! {
         error = node.failed() => return Err(error),
         () = signals.next() => drop(stop),
+        () = services.stop_wanted.notified() => drop(stop),
     }
     tokio::select! {
         stopped = calls.then(|_| node.stop()) => stopped,
@@ -93,25 +92,10 @@ async fn start_node(settings: &Settings, rpc_port: u16) -> Result<Arc<Node>> {
         host_name: settings.advertised_host.clone(),
         port: settings.advertised_port.unwrap_or(rpc_port),
         memory: settings.memory,
-        defaults: settings.table_defaults,
+        defaults: settings.tunables.table_defaults,
         syncs_wal: settings.syncs_wal,
     };
     Node::start(Env::system(), storage, options).await
-}
-
-fn services(node: &Arc<Node>, settings: &Settings, info_port: u16) -> Arc<Services> {
-    let Settings { scanner_lease, max_result_bytes, checks_sanity, .. } = *settings;
-    let options = RegionServerOptions {
-        scanner_lease,
-        max_result_bytes,
-        max_request_bytes: settings.rpc_limits.max_request_bytes,
-        info_port,
-    };
-    Arc::new(Services {
-        node: node.clone(),
-        master: Master::new(node.clone(), MasterOptions { info_port, checks_sanity }),
-        region_server: RegionServer::start(node.clone(), options),
-    })
 }
 
 /// Keeps the znodes in step with the catalog.

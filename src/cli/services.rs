@@ -1,29 +1,113 @@
 //! One port serves every RPC service.
 
-use std::sync::Arc;
+use std::{future::poll_fn, pin::pin, sync::Arc, time::Duration};
 
+use hbase_protos as pb;
+use tokio::sync::Notify;
+
+use super::{settings::Settings, tunables::Tunables};
 use crate::{
     error::Result,
     master::Master,
     node::Node,
-    regionserver::RegionServer,
+    regionserver::{Cost, RegionServer, RegionServerOptions},
     rpc::{Call, Handler, Reply, Service},
+    tasks::{RunningTask, TaskKind},
 };
 
+/// A call that has waited this long joins the process list when it is next polled, which is within a second.
+const SHORTEST_LISTED_CALL: Duration = Duration::from_millis(100);
+
 pub struct Services {
-    pub node: Arc<Node>,
-    pub master: Master,
-    pub region_server: RegionServer,
+    node: Arc<Node>,
+    master: Arc<Master>,
+    region_server: RegionServer,
+    /// As they were at the start.
+    settings: Arc<Settings>,
+    /// Signalled when a client asks the server to stop.
+    pub stop_wanted: Notify,
+}
+
+impl Services {
+    pub fn start(node: Arc<Node>, settings: Arc<Settings>, info_port: u16) -> Arc<Self> {
+        let Settings { scanner_lease, max_result_bytes, .. } = *settings;
+        let max_request_bytes = settings.rpc_limits.max_request_bytes;
+        let options = RegionServerOptions { scanner_lease, max_result_bytes, max_request_bytes, info_port };
+        Arc::new(Self {
+            master: Master::start(node.clone(), info_port, settings.tunables.master.clone()),
+            region_server: RegionServer::start(node.clone(), options, settings.tunables.slow_log),
+            node,
+            settings,
+            stop_wanted: Notify::new(),
+        })
+    }
+
+    async fn route(&self, call: &Call) -> Result<Reply> {
+        match call.peer.service {
+            Service::Client => self.region_server.serve_client(call).await,
+            _ => Box::pin(self.route_admin(call)).await,
+        }
+    }
+
+    async fn route_admin(&self, call: &Call) -> Result<Reply> {
+        match (call.peer.service, &*call.method) {
+            // The master and the region server are one process, so each of these stops both.
+            (Service::Master, "Shutdown" | "StopMaster") | (Service::Admin, "StopServer") => {
+                tracing::warn!("stopping, as {} at {} has asked", call.peer.user.escape_debug(), call.peer.address);
+                self.stop_wanted.notify_one();
+                Ok(Reply::default())
+            }
+            (Service::Admin, "UpdateConfiguration") => {
+                let settings = self.settings.clone();
+                self.configure(self.node.env().blocking(move || settings.reload()).await?).await?;
+                Ok(Reply::new(&pb::UpdateConfigurationResponse {}))
+            }
+            (Service::Admin, _) => self.region_server.serve_admin(call).await,
+            (Service::Master, _) => self.master.serve(call).await,
+            (Service::ClientMeta, _) => self.master.serve_registry(call),
+            (Service::Client | Service::Hbck | Service::Lock, _) => Err(call.unimplemented()),
+        }
+    }
+
+    async fn configure(&self, Tunables { master, slow_log, table_defaults }: Tunables) -> Result<()> {
+        self.master.configure(master);
+        self.region_server.slow_log.configure(slow_log);
+        self.node.set_table_defaults(table_defaults).await
+    }
+
+    #[cold]
+    fn list(&self, call: &Call, waited: Duration) -> RunningTask {
+        let kind = if call.peer.service == Service::Client { TaskKind::Operation } else { TaskKind::Call };
+        let description = format!("{} from {} at {}", call.method, call.peer.user, call.peer.address);
+        self.node.host.tasks.begin(kind, description, self.node.env().now() - waited.as_millis() as i64)
+    }
 }
 
 impl Handler for Services {
+    /// Times only a call that has to wait. One that is answered at once costs no clock reading and no lock.
     async fn handle(&self, call: Call) -> Result<Reply> {
-        match call.peer.service {
-            Service::Client => self.region_server.serve_client(call).await,
-            Service::Admin => Box::pin(self.region_server.serve_admin(call)).await,
-            Service::Master => Box::pin(self.master.serve(call)).await,
-            Service::ClientMeta => self.master.serve_registry(&call),
+        let (env, slow_log) = (self.node.env(), &self.region_server.slow_log);
+        let (mut first_wait, mut listed) = (None, None);
+        let reply = {
+            let mut answer = pin!(self.route(&call));
+            poll_fn(|context| {
+                let poll = answer.as_mut().poll(context);
+                if poll.is_pending() && listed.is_none() {
+                    let now = env.uptime();
+                    let waited = now - *first_wait.get_or_insert(now);
+                    listed = (waited >= SHORTEST_LISTED_CALL).then(|| self.list(&call, waited));
+                }
+                poll
+            })
+            .await?
+        };
+        let time = first_wait.map_or(Duration::ZERO, |since| env.uptime() - since);
+        let cost = Cost { time, reply_bytes: reply.message.len() + reply.cells.len() };
+        if let Some(log) = slow_log.judge(&call, cost) {
+            let (slow_log, now) = (slow_log.clone(), env.now());
+            Box::pin(env.read(move || slow_log.record(&call, cost, log, now))).await;
         }
+        Ok(reply)
     }
 
     fn cluster_id(&self) -> String {

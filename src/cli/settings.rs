@@ -5,12 +5,11 @@ use std::{net::IpAddr, path::PathBuf, time::Duration};
 use bytesize::ByteSize;
 use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
-use super::{ServeArguments, WalSync, site::Site};
+use super::{ServeArguments, WalSync, site::Site, tunables::Tunables};
 use crate::{
     error::{Error, Result},
     region::Memory,
     rpc,
-    schema::TableDefaults,
 };
 
 const LEAST_MEMORY: ByteSize = ByteSize::mib(16);
@@ -33,18 +32,22 @@ pub struct Settings {
     pub memory: Memory,
     pub syncs_wal: bool,
     pub znode_parent: String,
-    pub table_defaults: TableDefaults,
-    pub checks_sanity: bool,
+    pub tunables: Tunables,
     pub scanner_lease: Duration,
     pub max_result_bytes: usize,
     pub rpc_limits: rpc::Limits,
     /// The names of the HBase settings that were given and mean nothing here.
     pub ignored: Vec<String>,
+    config: Option<PathBuf>,
+    defines: Vec<String>,
+    /// The HBase settings other than `tunables`, as they were given.
+    fixed: Site,
 }
 
 impl Settings {
     pub fn resolve(arguments: ServeArguments) -> Result<Self> {
         let mut site = Site::load(arguments.config.as_deref(), &arguments.define)?;
+        let (tunables, fixed) = (Tunables::take(&mut site)?, site.clone());
         let data = parse_data(arguments.data)?;
         if matches!(data, Data::Bucket(_)) && arguments.wal_sync == WalSync::Buffered {
             return Err(Error::CannotStart("--wal-sync buffered is for directories only".into()));
@@ -62,21 +65,11 @@ impl Settings {
         }
         let memory = Memory { total_bytes: memory.as_u64() as usize };
 
-        let (tables, rpc) = (TableDefaults::default(), rpc::Limits::default());
-        let table_defaults = TableDefaults {
-            flush_size_bytes: site
-                .take_if("hbase.hregion.memstore.flush.size", |size| *size > 0)?
-                .unwrap_or(tables.flush_size_bytes),
-            max_cell_bytes: site.take("hbase.server.keyvalue.maxsize")?.unwrap_or(tables.max_cell_bytes),
-            max_row_bytes: site.take("hbase.table.max.rowsize")?.unwrap_or(tables.max_row_bytes),
-            ..tables
-        };
+        let rpc = rpc::Limits::default();
         let max_request_bytes =
             site.take_if("hbase.ipc.max.request.size", |size| (1..=LARGEST_REQUEST_BYTES).contains(size))?;
         let lease_ms =
             site.take_if("hbase.client.scanner.timeout.period", |period: &u32| *period > 0)?.unwrap_or(60_000);
-        let checks_sanity =
-            site.take::<String>("hbase.table.sanity.checks")?.is_none_or(|value| !value.eq_ignore_ascii_case("false"));
         // HBase's -1 turns its web pages off.
         let info_port = site
             .take_if("hbase.master.info.port", |port: &i32| (-1..=65535).contains(port))?
@@ -95,8 +88,7 @@ impl Settings {
             memory,
             syncs_wal: arguments.wal_sync == WalSync::Fsync,
             znode_parent: site.take("zookeeper.znode.parent")?.unwrap_or_else(|| "/hbase".into()),
-            table_defaults,
-            checks_sanity,
+            tunables,
             scanner_lease: Duration::from_millis(lease_ms.into()),
             max_result_bytes: site
                 .take_if("hbase.server.scanner.max.result.size", |size| *size > 0)?
@@ -107,7 +99,23 @@ impl Settings {
                 ..rpc
             },
             ignored: site.into_ignored(),
+            config: arguments.config,
+            defines: arguments.define,
+            fixed,
         })
+    }
+
+    /// Reads the file again. If anything in it is wrong, nothing changes.
+    pub fn reload(&self) -> Result<Tunables> {
+        // A client would retry an error of storage.
+        let refuse = |error| Error::Invalid(format!("The settings are unchanged: {error}"));
+        let mut site = Site::load(self.config.as_deref(), &self.defines).map_err(refuse)?;
+        let tunables = Tunables::take(&mut site).map_err(refuse)?;
+        let changed = site.differences(&self.fixed);
+        if !changed.is_empty() {
+            tracing::warn!("these settings have changed, and are not read until the next start: {changed:?}");
+        }
+        Ok(tunables)
     }
 }
 

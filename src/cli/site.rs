@@ -1,10 +1,18 @@
 //! HBase's settings, from an `hbase-site.xml` and from `-D`.
 
-use std::{collections::BTreeMap, path::Path, str::FromStr};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
+    str::FromStr,
+};
 
+use hbase_protos as pb;
 use roxmltree::{Document, Node, ParsingOptions};
 
-use crate::error::{Error, Result};
+use crate::{
+    error::{Error, Result},
+    schema::Values,
+};
 
 /// Settings that ask for security unless they have the value beside them.
 const SECURITY_SWITCHES: [(&str, &str); 17] = [
@@ -30,7 +38,7 @@ const SECURITY_SWITCHES: [(&str, &str); 17] = [
 const SECURITY_CLASS_PARTS: [&str; 4] = [".security.", "AccessController", "Authorization", "VisibilityController"];
 
 /// Those not yet taken.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Site(BTreeMap<String, String>);
 
 impl Site {
@@ -60,6 +68,24 @@ impl Site {
         let Some(text) = self.0.remove(key).filter(|text| !text.is_empty()) else { return Ok(None) };
         let value = text.parse().ok().filter(usable);
         value.map(Some).ok_or_else(|| Error::CannotStart(format!("{text:?} is not a usable value for {key}")))
+    }
+
+    /// As Hadoop reads a boolean, except that it must be one.
+    pub fn take_switch(&mut self, key: &str) -> Result<Option<bool>> {
+        let is_switch = |text: &String| ["true", "false"].iter().any(|word| text.eq_ignore_ascii_case(word));
+        Ok(self.take_if(key, is_switch)?.map(|text| text.eq_ignore_ascii_case("true")))
+    }
+
+    /// Takes `keys`, and has `read` parse them as it would a table's.
+    pub fn take_values<T>(&mut self, keys: &[&str], read: impl FnOnce(Values<'_>) -> Result<T>) -> Result<T> {
+        let taken = keys.iter().filter_map(|key| self.0.remove_entry(*key));
+        let configuration = taken.map(|(name, value)| pb::NameStringPair { name, value }).collect();
+        read(Values::of_table(&pb::TableSchema { configuration, ..Default::default() }))
+    }
+
+    /// The names of the settings that the two do not agree on.
+    pub fn differences<'a>(&'a self, other: &'a Self) -> BTreeSet<&'a String> {
+        self.0.keys().chain(other.0.keys()).filter(|key| self.0.get(*key) != other.0.get(*key)).collect()
     }
 
     pub fn into_ignored(self) -> Vec<String> {

@@ -3,9 +3,10 @@
 
 use hbase_protos as pb;
 
+use super::checks::TRACKER;
 use crate::schema::Values;
 
-const OF_TABLE: [(&str, &str); 1] = [("hbase.store.file-tracker.impl", "DEFAULT")];
+const OF_TABLE: [(&str, &str); 1] = [(TRACKER, "DEFAULT")];
 const OF_FAMILY: [(&str, &str); 12] = [
     ("BLOCKCACHE", "true"),
     ("BLOCKSIZE", "65536"),
@@ -23,6 +24,11 @@ const OF_FAMILY: [(&str, &str); 12] = [
 
 pub fn with_defaults(mut schema: pb::TableSchema) -> pb::TableSchema {
     schema.attributes.extend(missing(Values::of_table(&schema), &OF_TABLE));
+    with_family_defaults(schema)
+}
+
+/// For a changed descriptor, to whose own keys HBase adds none.
+pub fn with_family_defaults(mut schema: pb::TableSchema) -> pb::TableSchema {
     for family in &mut schema.column_families {
         family.attributes.extend(missing(Values::of_family(family), &OF_FAMILY));
     }

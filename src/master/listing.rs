@@ -19,12 +19,7 @@ pub fn answer(node: &Node, call: &Call) -> Result<Reply> {
     let names = |tables: Tables| tables.iter().map(|table| table.name.to_proto()).collect();
     Ok(match &*call.method {
         "GetTableDescriptors" => {
-            let request: pb::GetTableDescriptorsRequest = call.decode()?;
-            let tables = match &request.table_names[..] {
-                [] => in_namespace(node, request.namespace(), request.include_sys_tables())?,
-                names => named(node, names)?,
-            };
-            Reply::new(&pb::GetTableDescriptorsResponse { table_schema: schemas(matching(tables, request.regex)?) })
+            Reply::new(&pb::GetTableDescriptorsResponse { table_schema: schemas(select(node, call.decode()?)?) })
         }
         "GetTableNames" => {
             let request: pb::GetTableNamesRequest = call.decode()?;
@@ -75,6 +70,14 @@ pub fn answer(node: &Node, call: &Call) -> Result<Reply> {
         }),
         _ => return Err(call.unimplemented()),
     })
+}
+
+pub fn select(node: &Node, request: pb::GetTableDescriptorsRequest) -> Result<Tables> {
+    let tables = match &request.table_names[..] {
+        [] => in_namespace(node, request.namespace(), request.include_sys_tables())?,
+        names => named(node, names)?,
+    };
+    matching(tables, request.regex)
 }
 
 /// `""` is every namespace.

@@ -1,140 +1,193 @@
 //! `MasterService`, and the registry by which clients find the cluster without ZooKeeper.
+//!
+//! Calls are sorted by what they are about. Each group's `serve` answers `None` to a method that is not its own.
 
 mod checks;
 mod defaults;
 mod listing;
 mod procedures;
+mod regions;
 mod registry;
+mod schema;
+mod snapshots;
 mod status;
+mod switches;
 
-use std::sync::Arc;
+use std::{
+    sync::{Arc, atomic::AtomicBool},
+    time::Duration,
+};
 
+use arc_swap::ArcSwap;
 use bytes::Bytes;
+pub use checks::Sanity;
 use hbase_protos as pb;
+use tokio::sync::Notify;
 
-use self::{checks::check_new_table, defaults::with_defaults, procedures::Procedures};
+use self::{
+    procedures::{Nonce, Procedures, Subject, Submission},
+    status::RequestRate,
+};
 use crate::{
-    catalog::Switch,
     cell::Escaped,
     error::{Error, Result},
-    node::Node,
+    node::{Node, NormalizerSettings},
+    regionserver::unknown_endpoint,
     rpc::{Call, Reply},
-    schema::{TableDescriptor, TableName},
+    schema::TableName,
 };
 
 /// How clients before 2.6 ask for a table to be flushed.
 const FLUSH_SIGNATURE: &str = "flush-table-proc";
+const SNAPSHOT_SIGNATURE: &str = "online-snapshot";
+/// How long clients are told to poll for work that is in fact done.
+const EXPECTED_TIMEOUT_MS: i64 = 60_000;
+const NO_NONCE: Nonce = (0, 0);
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct MasterOptions {
-    pub info_port: u16,
-    /// `hbase.table.sanity.checks`, which a table may override.
-    pub checks_sanity: bool,
+    /// What the status says. Some applications compare it with their client's.
+    pub hbase_version: String,
+    pub sanity: Sanity,
+    /// For a snapshot that names none. 0 is for ever.
+    pub snapshot_ttl_seconds: i64,
+    pub normalizer: NormalizerSettings,
+    pub normalizer_period: Duration,
 }
 
 pub struct Master {
     node: Arc<Node>,
-    options: MasterOptions,
+    info_port: u16,
+    options: ArcSwap<MasterOptions>,
+    options_changed: Notify,
     procedures: Procedures,
+    requests: RequestRate,
+    /// Only remembered: a split or merge leaves no parent behind for a janitor to remove.
+    is_janitor_on: AtomicBool,
+    /// Held for a round of the normalizer.
+    normalizing: tokio::sync::Mutex<()>,
 }
 
 /// Decodes a request that has a nonce, runs `$work` once for it, and answers with a procedure id.
 macro_rules! procedure {
-    ($master:expr, $call:expr, |$request:ident: $Request:ident| -> $Response:ident $work:block) => {{
+    ($master:expr, $call:expr, $class:expr, |$request:ident: $Request:ident| -> $Response:ident, $subject:expr, $work:block) => {{
         let $request: pb::$Request = $call.decode()?;
-        let nonce = ($request.nonce_group(), $request.nonce());
-        Reply::new(&pb::$Response { proc_id: Some($master.procedures.run(nonce, async $work).await?) })
+        let (class, subject, nonce) = ($class, $subject, ($request.nonce_group(), $request.nonce()));
+        let id = $master.run($call, class, subject, nonce, async $work).await?;
+        Reply::new(&pb::$Response { proc_id: id.into() })
     }};
 }
+use procedure;
 
 impl Master {
-    pub fn new(node: Arc<Node>, options: MasterOptions) -> Self {
-        Self { procedures: Procedures::new(node.host.boot), node, options }
+    pub fn start(node: Arc<Node>, info_port: u16, options: MasterOptions) -> Arc<Self> {
+        let master = Arc::new(Self {
+            info_port,
+            options: ArcSwap::from_pointee(options),
+            options_changed: Notify::new(),
+            procedures: Procedures::new(node.env().clone(), node.host.boot),
+            requests: RequestRate::default(),
+            is_janitor_on: AtomicBool::new(true),
+            normalizing: Default::default(),
+            node,
+        });
+        master.node.env().spawn(master.clone().run_normalizer());
+        master.node.env().spawn(master.clone().run_request_meter());
+        master
     }
 
-    pub async fn serve(&self, call: Call) -> Result<Reply> {
-        let node = &self.node;
-        node.check_lease()?;
-        Ok(match &*call.method {
-            "CreateTable" => procedure!(self, call, |request: CreateTableRequest| -> CreateTableResponse {
-                let table = TableDescriptor::parse(with_defaults(request.table_schema))?;
-                check_new_table(&table, self.options.checks_sanity)?;
-                node.create_table(&table, request.split_keys).await
-            }),
-            "DeleteTable" => procedure!(self, call, |request: DeleteTableRequest| -> DeleteTableResponse {
-                node.delete_table(&TableName::from_proto(&request.table_name)?).await
-            }),
-            "truncateTable" => procedure!(self, call, |request: TruncateTableRequest| -> TruncateTableResponse {
-                node.truncate_table(&TableName::from_proto(&request.table_name)?, request.preserve_splits()).await
-            }),
-            "EnableTable" => procedure!(self, call, |request: EnableTableRequest| -> EnableTableResponse {
-                node.enable_table(&TableName::from_proto(&request.table_name)?).await
-            }),
-            "DisableTable" => procedure!(self, call, |request: DisableTableRequest| -> DisableTableResponse {
-                node.disable_table(&TableName::from_proto(&request.table_name)?).await
-            }),
-            "FlushTable" => procedure!(self, call, |request: FlushTableRequest| -> FlushTableResponse {
-                node.flush_table(&TableName::from_proto(&request.table_name)?, &request.column_family).await
-            }),
-            "CreateNamespace" => procedure!(self, call, |request: CreateNamespaceRequest| -> CreateNamespaceResponse {
-                node.create_namespace(request.namespace_descriptor).await
-            }),
-            "ModifyNamespace" => procedure!(self, call, |request: ModifyNamespaceRequest| -> ModifyNamespaceResponse {
-                node.modify_namespace(request.namespace_descriptor).await
-            }),
-            "DeleteNamespace" => procedure!(self, call, |request: DeleteNamespaceRequest| -> DeleteNamespaceResponse {
-                node.delete_namespace(&request.namespace_name).await
-            }),
+    pub fn configure(&self, options: MasterOptions) {
+        self.options.store(options.into());
+        self.options_changed.notify_one();
+    }
+
+    pub async fn serve(&self, call: &Call) -> Result<Reply> {
+        self.node.check_lease()?;
+        if let Some(reply) = self.serve_status(call)? {
+            return Ok(reply);
+        }
+        if let Some(reply) = self.serve_procedures(call).await? {
+            return Ok(reply);
+        }
+        if let Some(reply) = self.serve_schema(call).await? {
+            return Ok(reply);
+        }
+        if let Some(reply) = self.serve_regions(call).await? {
+            return Ok(reply);
+        }
+        if let Some(reply) = self.serve_snapshots(call).await? {
+            return Ok(reply);
+        }
+        if let Some(reply) = self.serve_switches(call).await? {
+            return Ok(reply);
+        }
+        // A client's regex may be slow.
+        let (node, call) = (self.node.clone(), call.clone());
+        self.node.env().read(move || listing::answer(&node, &call)).await
+    }
+
+    async fn serve_procedures(&self, call: &Call) -> Result<Option<Reply>> {
+        Ok(Some(match &*call.method {
             "getProcedureResult" => {
                 Reply::new(&self.procedures.result(call.decode::<pb::GetProcedureResultRequest>()?.proc_id))
             }
-            "ExecProcedure" => {
-                self.exec_procedure(&call.decode::<pb::ExecProcedureRequest>()?.procedure).await?;
-                Reply::new(&pb::ExecProcedureResponse { expected_timeout: Some(60_000), return_data: None })
+            "GetProcedures" => Reply::new(&pb::GetProceduresResponse { procedure: self.procedures.list() }),
+            "GetLocks" => Reply::new(&pb::GetLocksResponse { lock: self.procedures.locks() }),
+            // A commit has no point at which it could turn back.
+            "AbortProcedure" => Reply::new(&pb::AbortProcedureResponse { is_procedure_aborted: false }),
+            "ExecProcedure" | "ExecProcedureWithRet" => {
+                self.exec_procedure(call, &call.decode::<pb::ExecProcedureRequest>()?.procedure).await?;
+                Reply::new(&pb::ExecProcedureResponse {
+                    expected_timeout: Some(EXPECTED_TIMEOUT_MS),
+                    return_data: None,
+                })
             }
             "IsProcedureDone" => {
-                check_signature(&call.decode::<pb::IsProcedureDoneRequest>()?.procedure.unwrap_or_default())?;
-                // `ExecProcedure` answers only when it is.
-                Reply::new(&pb::IsProcedureDoneResponse { done: Some(true), snapshot: None })
+                let procedure = call.decode::<pb::IsProcedureDoneRequest>()?.procedure.unwrap_or_default();
+                let done = match &*procedure.signature {
+                    // `ExecProcedure` answers only when it is.
+                    FLUSH_SIGNATURE => true,
+                    SNAPSHOT_SIGNATURE => self.is_snapshot_done(procedure.instance())?,
+                    _ => return Err(unknown_signature(&procedure)),
+                };
+                Reply::new(&pb::IsProcedureDoneResponse { done: Some(done), snapshot: None })
             }
-            "SetBalancerRunning" => {
-                let was_on =
-                    node.set_switch(Switch::Balancer, call.decode::<pb::SetBalancerRunningRequest>()?.on).await?;
-                Reply::new(&pb::SetBalancerRunningResponse { prev_balance_value: Some(was_on) })
-            }
-            "GetClusterStatus" => {
-                let cluster_status = self.cluster_status(&call.decode::<pb::GetClusterStatusRequest>()?.options);
-                Reply::new(&pb::GetClusterStatusResponse { cluster_status })
-            }
-            "IsBalancerEnabled" => {
-                Reply::new(&pb::IsBalancerEnabledResponse { enabled: node.catalog.state().is_on(Switch::Balancer) })
-            }
-            "IsMasterRunning" => Reply::new(&pb::IsMasterRunningResponse { is_master_running: true }),
-            "IsMasterInMaintenanceMode" => Reply::new(&pb::IsInMaintenanceModeResponse { in_maintenance_mode: false }),
-            "getSecurityCapabilities" => {
-                let simple = pb::security_capabilities_response::Capability::SimpleAuthentication;
-                Reply::new(&pb::SecurityCapabilitiesResponse { capabilities: vec![simple.into()] })
-            }
-            _ => {
-                // A client's regex may be slow.
-                let listed = node.clone();
-                node.env().read(move || listing::answer(&listed, &call)).await?
-            }
-        })
+            "ExecMasterService" => return Err(unknown_endpoint(call)),
+            _ => return Ok(None),
+        }))
     }
 
-    async fn exec_procedure(&self, procedure: &pb::ProcedureDescription) -> Result<()> {
-        check_signature(procedure)?;
-        let named = procedure.configuration.iter().filter(|pair| pair.name == "family");
-        let families: Vec<_> =
-            named.flat_map(|pair| pair.value.split(',')).map(|name| Bytes::from(name.to_owned())).collect();
-        self.node.flush_table(&TableName::parse(procedure.instance())?, &families).await
+    async fn exec_procedure(&self, call: &Call, procedure: &pb::ProcedureDescription) -> Result<u64> {
+        let values = |key| procedure.configuration.iter().filter(move |pair| pair.name.eq_ignore_ascii_case(key));
+        match &*procedure.signature {
+            FLUSH_SIGNATURE => {
+                let names = values("family").flat_map(|pair| pair.value.split(','));
+                let families: Vec<_> = names.map(|name| Bytes::from(name.to_owned())).collect();
+                let table = TableName::parse(procedure.instance())?;
+                let flush = self.node.flush_table(&table, &families);
+                self.run(call, "procedure.FlushTable", Subject::table_named(table.as_str()), NO_NONCE, flush).await
+            }
+            SNAPSHOT_SIGNATURE => {
+                let (name, table) =
+                    (procedure.instance().into(), values("table").next_back().map(|pair| pair.value.clone()));
+                self.take_snapshot(call, pb::SnapshotDescription { name, table, ..Default::default() }, NO_NONCE).await
+            }
+            _ => Err(unknown_signature(procedure)),
+        }
+    }
+
+    async fn run(
+        &self,
+        call: &Call,
+        class: &'static str,
+        subject: Subject,
+        nonce: Nonce,
+        work: impl Future<Output = Result<()>>,
+    ) -> Result<u64> {
+        self.procedures.run(Submission { class, subject, owner: &call.peer.user, nonce }, work).await
     }
 }
 
-fn check_signature(procedure: &pb::ProcedureDescription) -> Result<()> {
-    match &*procedure.signature {
-        FLUSH_SIGNATURE => Ok(()),
-        other => Err(Error::Unimplemented(format!("the procedure {}", Escaped(other.as_bytes())))),
-    }
+fn unknown_signature(procedure: &pb::ProcedureDescription) -> Error {
+    Error::Unimplemented(format!("the procedure {}", Escaped(procedure.signature.as_bytes())))
 }

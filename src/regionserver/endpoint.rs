@@ -20,6 +20,17 @@ use crate::{
 
 const RESPONSE_CLASS: &str = "org.apache.hadoop.hbase.protobuf.generated.MultiRowMutationProtos$MutateRowsResponse";
 
+/// The answer to a call of a coprocessor of the master or of the region server, where there are none.
+pub fn unknown_endpoint(call: &Call) -> Error {
+    match call.decode::<pb::CoprocessorServiceRequest>() {
+        Ok(request) => Error::UnknownProtocol(format!(
+            "Grampus does not implement the coprocessor endpoint {:.200}",
+            Escaped(request.call.service_name.as_bytes()).to_string()
+        )),
+        Err(malformed) => malformed,
+    }
+}
+
 impl RegionServer {
     pub(super) async fn exec_service(&self, call: &Call) -> Result<Reply> {
         let request: pb::CoprocessorServiceRequest = call.decode()?;

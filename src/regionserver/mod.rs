@@ -6,6 +6,7 @@
 mod admin;
 mod endpoint;
 mod get;
+mod load;
 mod multi;
 mod multi_plan;
 mod mutate;
@@ -14,12 +15,14 @@ mod query;
 mod results;
 mod scan;
 mod scanners;
+mod slow_log;
 
 use std::{sync::Arc, time::Duration};
 
-pub use admin::region_load;
-
 use bytes::Bytes;
+pub use endpoint::unknown_endpoint;
+pub use load::region_loads;
+pub use slow_log::{Cost, SlowLog, SlowLogOptions, Thresholds};
 
 use self::{mutation::CellSource, scanners::Scanners};
 use crate::{
@@ -27,6 +30,9 @@ use crate::{
     node::Node,
     rpc::{Call, Reply},
 };
+
+/// Some replies name the Java class of the message that they wrap.
+pub const PROTOS_PACKAGE: &str = "org.apache.hadoop.hbase.shaded.protobuf.generated";
 
 #[derive(Clone, Copy, Debug)]
 pub struct RegionServerOptions {
@@ -41,24 +47,26 @@ pub struct RegionServer {
     node: Arc<Node>,
     options: RegionServerOptions,
     scanners: Arc<Scanners>,
+    pub slow_log: Arc<SlowLog>,
 }
 
 impl RegionServer {
-    pub fn start(node: Arc<Node>, mut options: RegionServerOptions) -> Self {
+    pub fn start(node: Arc<Node>, mut options: RegionServerOptions, slow_log: SlowLogOptions) -> Self {
         let memory = node.host.memory;
         options.max_result_bytes = options.max_result_bytes.min(memory.max_reply_bytes());
         let scanners = Scanners::start(node.env(), node.host.boot, options.scanner_lease, memory.scanner_bytes());
-        Self { node, options, scanners }
+        Self { node, options, scanners, slow_log: Arc::new(SlowLog::new(slow_log)) }
     }
 
     /// `ClientService`. The rarer calls are boxed, which keeps this future small.
-    pub async fn serve_client(&self, call: Call) -> Result<Reply> {
+    pub async fn serve_client(&self, call: &Call) -> Result<Reply> {
         match &*call.method {
-            "Get" => self.get(&call).await,
-            "Mutate" => Box::pin(self.mutate(&call)).await,
-            "Scan" => Box::pin(self.scan(&call)).await,
-            "Multi" => Box::pin(self.multi(call)).await,
-            "ExecService" => Box::pin(self.exec_service(&call)).await,
+            "Get" => self.get(call).await,
+            "Mutate" => Box::pin(self.mutate(call)).await,
+            "Scan" => Box::pin(self.scan(call)).await,
+            "Multi" => Box::pin(self.multi(call.clone())).await,
+            "ExecService" => Box::pin(self.exec_service(call)).await,
+            "ExecRegionServerService" => Err(unknown_endpoint(call)),
             _ => Err(call.unimplemented()),
         }
     }

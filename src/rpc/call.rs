@@ -7,6 +7,17 @@ use prost::Message;
 
 use crate::error::{Error, Result};
 
+/// Each with the words that mark its methods' names.
+const ABSENT_FEATURES: [(&str, &[&str]); 7] = [
+    ("HBCK", &["HbckService."]),
+    ("locks held by clients", &["LockService."]),
+    ("replication", &["Replicat", ".Replay"]),
+    ("quotas", &["Quota", "Throttle"]),
+    ("access control", &[".Grant", ".Revoke", "UserPermissions"]),
+    ("clusters of several servers", &[".Decommission", "FavoredNodes"]),
+    ("bulk load", &["BulkLoad"]),
+];
+
 /// The service to which a connection's header binds it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Service {
@@ -14,6 +25,8 @@ pub enum Service {
     Admin,
     Master,
     ClientMeta,
+    Hbck,
+    Lock,
 }
 
 /// How cells travel beside the protobuf message.
@@ -31,9 +44,13 @@ pub struct Peer {
     pub codec: Option<Codec>,
     /// Major and minor.
     pub version: Option<(u32, u32)>,
+    /// Whoever it claims to be. Nothing checks the claim.
+    pub user: String,
+    /// `address:port`
+    pub address: String,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Call {
     pub peer: Arc<Peer>,
     pub method: String,
@@ -53,7 +70,12 @@ impl Call {
 
     /// The answer to a method that the service does not have.
     pub fn unimplemented(&self) -> Error {
-        Error::Unimplemented(format!("{:?}Service.{}", self.peer.service, self.method.escape_default()))
+        let method = format!("{:?}Service.{}", self.peer.service, self.method.escape_default());
+        let is_about = |words: &[&str]| words.iter().any(|word| method.contains(word));
+        match ABSENT_FEATURES.iter().find(|(_, words)| is_about(words)) {
+            Some((feature, _)) => Error::Unimplemented(format!("{feature} ({method})")),
+            None => Error::Unimplemented(method),
+        }
     }
 }
 

@@ -52,11 +52,11 @@ const MAX_WRITE_SLICES: usize = 64;
 
 pub async fn serve<H: Handler>(stream: TcpStream, dispatcher: Arc<Dispatcher<H>>, stopping: Stopping) {
     let mut connection = Connection {
+        decoder: Decoder::new(dispatcher.limits.max_request_bytes).for_client(stream.peer_addr().ok()),
         stream: Some(stream),
         stopping,
         dispatcher: &dispatcher,
         start: |request| dispatcher.answer(request),
-        decoder: Decoder::new(dispatcher.limits.max_request_bytes),
         running: Running::new(),
         outbox: Outbox::default(),
         share: dispatcher.budget.share(0),
@@ -233,6 +233,8 @@ impl<H: Handler, S: Fn(Request) -> F, F: Future<Output = Answer>> Connection<'_,
 
     fn on_tick(&mut self) {
         self.tick.as_mut().reset(Instant::now() + TICK);
+        // A call that waits can then see that it has lasted, and say so, without a timer of its own.
+        self.running.wake_all();
         // While we refuse to read, an unfinished frame is not the client's fault.
         let reading = self.reading.stalled_ticks(self.decoder.is_midway() && self.has_room());
         let writing = self.writing.stalled_ticks(self.outbox.has_remaining());

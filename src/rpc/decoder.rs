@@ -7,7 +7,7 @@
 //!
 //! Two other preambles may stand in for the first six bytes, and a length of -1 is a ping, with no body or answer.
 
-use std::{sync::Arc, time::Duration};
+use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use bytes::{Buf, Bytes, BytesMut};
 use hbase_protos as pb;
@@ -31,6 +31,8 @@ const SWITCH_TO_SIMPLE_AUTH: &[u8] = b"\0\0\0\0\xFF\xFF\xFF\xA8";
 /// For each frame before the first request.
 const MAX_HEADER_BYTES: usize = CHUNK_BYTES - PREFIX_LEN;
 const MAX_METHOD_LEN: usize = 256;
+/// The name is only ever shown, so a longer one is cut.
+const MAX_USER_CHARS: usize = 256;
 
 #[derive(Debug)]
 pub enum Event {
@@ -72,11 +74,17 @@ pub struct Decoder {
     state: State,
     inbox: Inbox,
     max_request_bytes: usize,
+    /// The client's, for the logs.
+    address: String,
 }
 
 impl Decoder {
     pub fn new(max_request_bytes: usize) -> Self {
-        Self { state: State::Preamble, inbox: Inbox::default(), max_request_bytes }
+        Self { state: State::Preamble, inbox: Inbox::default(), max_request_bytes, address: String::new() }
+    }
+
+    pub(super) fn for_client(self, address: Option<SocketAddr>) -> Self {
+        Self { address: address.map(|address| address.to_string()).unwrap_or_default(), ..self }
     }
 
     /// Where to put more bytes, within its capacity, once [`next`](Self::next) has returned `None`.
@@ -103,7 +111,7 @@ impl Decoder {
                     self.inbox.take_frame()?;
                     self.state = State::Header;
                 }
-                State::Header => match connection_header(self.inbox.take_frame()?) {
+                State::Header => match connection_header(self.inbox.take_frame()?, &self.address) {
                     Ok(state) => self.state = state,
                     Err(message) => return Some(self.fatal(message)),
                 },
@@ -228,7 +236,7 @@ impl Decoder {
     }
 }
 
-fn connection_header(frame: Bytes) -> Result<State, String> {
+fn connection_header(frame: Bytes, address: &str) -> Result<State, String> {
     let header =
         pb::ConnectionHeader::decode(frame).map_err(|cause| format!("Malformed connection header: {cause}"))?;
     let unknown = |what, name: &str| format!("Grampus does not implement the {what} '{}'", Escaped(name.as_bytes()));
@@ -237,6 +245,8 @@ fn connection_header(frame: Bytes) -> Result<State, String> {
         "AdminService" => Service::Admin,
         "MasterService" => Service::Master,
         "ClientMetaService" => Service::ClientMeta,
+        "HbckService" => Service::Hbck,
+        "LockService" => Service::Lock,
         other => return Err(unknown("service", other)),
     };
     let codec = match header.cell_block_codec_class() {
@@ -250,7 +260,8 @@ fn connection_header(frame: Bytes) -> Result<State, String> {
         (_, class) => Some(Compressor::from_class(class).ok_or_else(|| unknown("cell block compressor", class))?),
     };
     let version = header.version_info.as_ref().and_then(version);
-    Ok(State::Requests(Arc::new(Peer { service, codec, version }), compressor))
+    let user = header.user_info.iter().flat_map(|info| info.effective_user.chars()).take(MAX_USER_CHARS).collect();
+    Ok(State::Requests(Arc::new(Peer { service, codec, version, user, address: address.to_owned() }), compressor))
 }
 
 /// Clients before 1.3 give only the text.

@@ -91,6 +91,11 @@ impl<F: Future> Running<F> {
         self.batch.extend(self.woken.indexes.lock().drain(..));
     }
 
+    /// Notes every call as woken.
+    pub fn wake_all(&mut self) {
+        self.batch.extend(0..self.slots.len());
+    }
+
     /// Polls the calls so noted until one finishes.
     pub fn next_finished(&mut self) -> Option<F::Output> {
         loop {

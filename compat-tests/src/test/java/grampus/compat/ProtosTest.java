@@ -30,7 +30,8 @@ class ProtosTest {
   @BeforeAll
   static void readDescriptors() throws Exception {
     Process example = new ProcessBuilder(Checkout.path("target/debug/examples/descriptors").toString()).start();
-    ours = declarations(FileDescriptorSet.parseFrom(example.getInputStream()).getFileList());
+    ours = declarations(FileDescriptorSet.parseFrom(example.getInputStream()).getFileList().stream()
+        .filter(file -> !file.getPackage().equals("google.protobuf")).toList());
     assertEquals(0, example.waitFor());
 
     List<FileDescriptorProto> files = new ArrayList<>();

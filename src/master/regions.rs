@@ -1,0 +1,147 @@
+//! The master's calls about regions, and the normalizer's schedule.
+
+use std::sync::Arc;
+
+use hbase_protos as pb;
+
+use super::{Master, NO_NONCE, Subject, listing, procedure};
+use crate::{
+    catalog::Switch,
+    error::{Error, Result},
+    region::Region,
+    rpc::{Call, Reply},
+    schema::{RegionInfo, TableName},
+};
+
+const TRANSIT: &str = "assignment.TransitRegionState";
+
+impl Master {
+    pub(super) async fn serve_regions(&self, call: &Call) -> Result<Option<Reply>> {
+        let node = &self.node;
+        Ok(Some(match &*call.method {
+            "SplitRegion" => procedure!(self, call, "assignment.SplitTableRegion",
+                |request: SplitTableRegionRequest| -> SplitTableRegionResponse,
+                Subject::table(&request.region_info.table_name), {
+                node.split_region(primary(request.region_info)?.name(), request.split_row).await
+            }),
+            "TruncateRegion" => procedure!(self, call, "procedure.TruncateRegion",
+                |request: TruncateRegionRequest| -> TruncateRegionResponse,
+                Subject::table(&request.region_info.table_name),
+                { node.truncate_region(primary(request.region_info)?.name()).await }),
+            "MergeTableRegions" => procedure!(self, call, "assignment.MergeTableRegions",
+                |request: MergeTableRegionsRequest| -> MergeTableRegionsResponse,
+                self.table_of(&request.region.first().cloned().unwrap_or_default()), {
+                let names: Vec<_> = request.region.iter().map(|region| region.value.clone()).collect();
+                node.merge_regions(&names, request.forcible()).await
+            }),
+            "AssignRegion" => {
+                let region = call.decode::<pb::AssignRegionRequest>()?.region;
+                let assign = async {
+                    let was_closed = node.assign_region(&region.value).await?;
+                    was_closed
+                        .then_some(())
+                        .ok_or(Error::RegionAlreadyOpen(node.find_region(&region.value)?.to_string()))
+                };
+                self.run(call, TRANSIT, self.table_of(&region), NO_NONCE, assign).await?;
+                Reply::new(&pb::AssignRegionResponse {})
+            }
+            "UnassignRegion" => {
+                self.unassign(call, &call.decode::<pb::UnassignRegionRequest>()?.region).await?;
+                Reply::new(&pb::UnassignRegionResponse {})
+            }
+            // HBase's master only forgets that the region is open. Ours cannot be wrong about that, so it makes it so.
+            "OfflineRegion" => {
+                let region = call.decode::<pb::OfflineRegionRequest>()?.region;
+                if node.region(node.find_region(&region.value)?.name()).is_ok() {
+                    self.unassign(call, &region).await?;
+                }
+                Reply::new(&pb::OfflineRegionResponse {})
+            }
+            "MoveRegion" => {
+                let request: pb::MoveRegionRequest = call.decode()?;
+                node.find_region(&request.region.value)?;
+                let is_here = |to: &pb::ServerName| {
+                    to.host_name.eq_ignore_ascii_case(&node.name.host_name) && to.port == node.name.port
+                };
+                if !request.dest_server_name.as_ref().is_none_or(is_here) {
+                    return Err(Error::Unimplemented("clusters of several servers (a move to another server)".into()));
+                }
+                Reply::new(&pb::MoveRegionResponse {})
+            }
+            // One server is in balance.
+            "Balance" => {
+                let is_dry_run = call.decode::<pb::BalanceRequest>()?.dry_run();
+                let balancer_ran = is_dry_run || node.catalog.state().is_on(Switch::Balancer);
+                Reply::new(&pb::BalanceResponse { balancer_ran, moves_calculated: Some(0), moves_executed: Some(0) })
+            }
+            "Normalize" => Reply::new(&pb::NormalizeResponse { normalizer_ran: self.normalize(call.decode()?).await? }),
+            "getLastMajorCompactionTimestamp" => {
+                let request: pb::MajorCompactionTimestampRequest = call.decode()?;
+                last_major_compaction(node.regions_of(&TableName::from_proto(&request.table_name)?))
+            }
+            "getLastMajorCompactionTimestampForRegion" => {
+                let request: pb::MajorCompactionTimestampForRegionRequest = call.decode()?;
+                last_major_compaction(node.region(&request.region.value))
+            }
+            _ => return Ok(None),
+        }))
+    }
+
+    pub(super) async fn run_normalizer(self: Arc<Self>) {
+        let env = self.node.env();
+        let mut last_run = env.uptime();
+        loop {
+            let wait = (last_run + self.options.load().normalizer_period).saturating_sub(env.uptime());
+            if env.timeout(wait, self.options_changed.notified()).await.is_none() {
+                if let Err(error) = self.normalize(pb::NormalizeRequest::default()).await {
+                    tracing::warn!("the normalizer has failed, and will run again: {error}");
+                }
+                last_run = env.uptime();
+            }
+        }
+    }
+
+    /// False if the normalizer is switched off.
+    async fn normalize(&self, request: pb::NormalizeRequest) -> Result<bool> {
+        let _round = self.normalizing.lock().await;
+        if !self.node.catalog.state().is_on(Switch::Normalizer) {
+            return Ok(false);
+        }
+        let (node, pb::NormalizeRequest { table_names, regex, namespace }) = (self.node.clone(), request);
+        let selection = pb::GetTableDescriptorsRequest { table_names, regex, namespace, include_sys_tables: None };
+        let mut outcome = Ok(true);
+        for table in self.node.env().read(move || listing::select(&node, selection)).await? {
+            let settings = self.options.load().normalizer;
+            // One table's bad setting holds up no other.
+            outcome = self.node.normalize_table(&table.name, settings).await.and(outcome);
+        }
+        outcome
+    }
+
+    async fn unassign(&self, call: &Call, region: &pb::RegionSpecifier) -> Result<u64> {
+        self.run(call, TRANSIT, self.table_of(region), NO_NONCE, self.node.unassign_region(&region.value)).await
+    }
+
+    /// A call that is sent again may name a region that its first sending has replaced, so this cannot fail.
+    fn table_of(&self, region: &pb::RegionSpecifier) -> Subject {
+        let found = self.node.find_region(&region.value);
+        Subject::table_named(found.as_ref().map_or("", |region| region.table.as_str()))
+    }
+}
+
+fn primary(region: pb::RegionInfo) -> Result<RegionInfo> {
+    if region.replica_id() != 0 {
+        return Err(Error::Invalid("A replica follows its primary, and cannot be split or truncated alone".into()));
+    }
+    let (table, start_key) = (TableName::from_proto(&region.table_name)?, region.start_key.unwrap_or_default());
+    Ok(match table.is_meta() {
+        true => RegionInfo::meta(),
+        false => RegionInfo::new(table, region.region_id, start_key, region.end_key.unwrap_or_default()),
+    })
+}
+
+/// The oldest of the regions' times, or 0.
+fn last_major_compaction(regions: impl IntoIterator<Item = Arc<Region>>) -> Reply {
+    let oldest = regions.into_iter().map(|region| region.last_major_compaction()).min();
+    Reply::new(&pb::MajorCompactionTimestampResponse { compaction_timestamp: oldest.unwrap_or(0) })
+}
