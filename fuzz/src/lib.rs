@@ -15,6 +15,7 @@ use prost_types::{
 
 /// Past this depth a message is empty.
 const MAX_DEPTH: usize = 12;
+const SPARK_COLUMNS: [&str; 3] = ["x", "y", "z"];
 
 pub static SCHEMA: LazyLock<FileDescriptorSet> =
     LazyLock::new(|| FileDescriptorSet::decode(hbase_protos::DESCRIPTORS).unwrap());
@@ -53,7 +54,11 @@ pub fn message(noise: &mut Unstructured, name: &str, depth: usize) -> Result<Vec
             let classes = top_level().map(DescriptorProto::name).filter(|class| class.ends_with(wrapper));
             let class = noise
                 .choose_iter(classes.filter(|&class| class != wrapper).chain(["FilterList"; 3]).collect::<Vec<_>>())?;
-            put_delimited(1, format!("org.apache.hadoop.hbase.filter.{class}").as_bytes(), &mut out);
+            let path = match class {
+                "SQLPredicatePushDownFilter" => "spark.SparkSQLPushDownFilter".into(),
+                _ => format!("filter.{class}"),
+            };
+            put_delimited(1, format!("org.apache.hadoop.hbase.{path}").as_bytes(), &mut out);
             put_delimited(2, &message(noise, class, depth + 1)?, &mut out);
         }
         name => {
@@ -74,11 +79,16 @@ fn put_field(noise: &mut Unstructured, field: &FieldDescriptorProto, depth: usiz
     let number = field.number() as u32;
     match (field.r#type(), field.name()) {
         (Type::Message, _) => put_delimited(number, &message(noise, field.type_name(), depth + 1)?, out),
+        (Type::Bytes, "value_from_query_array") => {
+            put_delimited(number, &[vec![noise.int_in_range(0..=10)?], key(noise)?].concat(), out);
+        }
         (Type::Bytes, _) => put_delimited(number, &key(noise)?, out),
         (Type::String, "charset") => {
             put_delimited(number, noise.choose(&["UTF-8", "ISO-8859-1", "US-ASCII", "UTF-16"])?.as_bytes(), out);
         }
         (Type::String, "engine") => put_delimited(number, noise.choose(&["JAVA", "JONI"])?.as_bytes(), out),
+        (Type::String, "column_name") => put_delimited(number, noise.choose(&SPARK_COLUMNS)?.as_bytes(), out),
+        (Type::String, "dynamic_logic_expression") => put_delimited(number, spark_clause(noise, 0)?.as_bytes(), out),
         (Type::String, _) => put_delimited(number, noise.arbitrary::<&str>()?.as_bytes(), out),
         (Type::Float, _) => prost::encoding::float::encode(number, &noise.arbitrary()?, out),
         (Type::Double, _) => prost::encoding::double::encode(number, &noise.arbitrary()?, out),
@@ -89,6 +99,36 @@ fn put_field(noise: &mut Unstructured, field: &FieldDescriptorProto, depth: usiz
         }
     }
     Ok(())
+}
+
+/// The expression of hbase-spark's filter.
+fn spark_clause(noise: &mut Unstructured, depth: usize) -> Result<String> {
+    if rarely(noise)? {
+        return noise.arbitrary();
+    }
+    let name = noise.choose(&SPARK_COLUMNS)?;
+    Ok(
+        match *noise.choose(&[
+            "isNull",
+            "isNotNull",
+            "Pass",
+            "==",
+            "!=",
+            "startsWith",
+            "<",
+            "<=",
+            ">",
+            ">=",
+            "AND",
+            "OR",
+        ])? {
+            gate @ ("AND" | "OR") if depth < MAX_DEPTH => {
+                format!("( {} {gate} {} )", spark_clause(noise, depth + 1)?, spark_clause(noise, depth + 1)?)
+            }
+            test @ ("isNull" | "isNotNull") => format!("{name} {test}"),
+            op => format!("{name} {op} {}", noise.int_in_range(0..=2)?),
+        },
+    )
 }
 
 fn put_delimited(number: u32, bytes: &[u8], out: &mut Vec<u8>) {

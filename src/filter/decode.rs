@@ -17,6 +17,7 @@ use super::ranges::{End, Range, RowRanges};
 use super::regex::JavaRegex;
 use super::rows::{InclusiveStop, Nothing, Page, Prefix, RandomRow, RowKey};
 use super::rule::Node;
+use super::spark::{self, SparkSql};
 use super::values::{CellPart, Column, ColumnValue, DependentColumn, SingleColumnValue};
 use super::wire::{Body, MAX_ITEMS};
 use super::wrappers::{Skip, WhileMatch};
@@ -36,8 +37,9 @@ pub(super) fn filter(proto: &pb::Filter, random_seed: &mut dyn FnMut() -> u64) -
     if size > MAX_BYTES {
         return Err(Error::Invalid(format!("The filter takes {size} bytes; the limit is {MAX_BYTES}")));
     }
-    let mut decoder = Decoder { random_seed, items: 0, regex_weight: 0, may_be_slow: size > QUICK_BYTES };
-    Ok(Filter { root: decoder.node(proto, 1)?, may_be_slow: decoder.may_be_slow })
+    let mut decoder =
+        Decoder { random_seed, items: 0, regex_weight: 0, may_be_slow: size > QUICK_BYTES, is_from_spark: false };
+    Ok(Filter { root: decoder.node(proto, 1)?, may_be_slow: decoder.may_be_slow, is_from_spark: decoder.is_from_spark })
 }
 
 /// What is counted across the whole tree.
@@ -46,6 +48,7 @@ struct Decoder<'a> {
     items: usize,
     regex_weight: u64,
     may_be_slow: bool,
+    is_from_spark: bool,
 }
 
 impl Decoder<'_> {
@@ -60,6 +63,7 @@ impl Decoder<'_> {
             "SkipFilter" => inner().map(|inner| Skip::new(inner).into()),
             "WhileMatchFilter" => inner().map(|inner| WhileMatch::new(inner).into()),
             "FilterList" => self.list(&body, depth),
+            _ if proto.name == spark::CLASS => self.spark(&body.named("SparkSQLPushDownFilter")),
             _ => self.leaf(&body),
         }
     }
@@ -152,6 +156,13 @@ impl Decoder<'_> {
         })
     }
 
+    #[inline(never)]
+    fn spark(&mut self, body: &Body) -> Result<Node> {
+        let filter = SparkSql::decode(body)?;
+        self.is_from_spark = true;
+        self.count(body, filter.parts()).map(|()| filter.into())
+    }
+
     fn single_column_value(&mut self, body: &Body) -> Result<SingleColumnValue> {
         let filter = body.parse::<pb::SingleColumnValueFilter>(&[3, 4])?;
         Ok(SingleColumnValue {
@@ -191,8 +202,12 @@ impl Decoder<'_> {
     }
 
     fn counted<T>(&mut self, body: &Body, items: Vec<T>) -> Result<Vec<T>> {
-        self.items += items.len();
-        if self.items > MAX_ITEMS { Err(body.too_many_items()) } else { Ok(items) }
+        self.count(body, items.len()).map(|()| items)
+    }
+
+    fn count(&mut self, body: &Body, items: usize) -> Result<()> {
+        self.items += items;
+        if self.items > MAX_ITEMS { Err(body.too_many_items()) } else { Ok(()) }
     }
 }
 

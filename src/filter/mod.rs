@@ -1,4 +1,4 @@
-//! HBase's filters and comparators.
+//! HBase's filters and comparators, and the filter of its Spark connector.
 //!
 //! A filter is a small state machine, and its answers depend on the order in which it is asked. For each row a
 //! scanner calls, as `RegionScannerImpl` does:
@@ -25,6 +25,7 @@ mod ranges;
 mod regex;
 mod rows;
 mod rule;
+mod spark;
 #[cfg(test)]
 mod tests;
 mod values;
@@ -47,6 +48,7 @@ pub use verdict::{Hint, Rewrite, Verdict};
 pub struct Filter {
     root: Node,
     may_be_slow: bool,
+    is_from_spark: bool,
 }
 
 impl Filter {
@@ -98,6 +100,11 @@ impl Filter {
     /// Whether the filter must see a row whole (`hasFilterRow`).
     pub fn judges_rows(&self) -> bool {
         self.root.judges_rows()
+    }
+
+    /// Whether a scan may not set a batch size. Spark sets one beside its filter, and is sent whole rows.
+    pub fn forbids_batch(&self) -> bool {
+        self.judges_rows() && !self.is_from_spark
     }
 
     /// Whether an included cell stays, now that its whole row has been judged (`filterRowCells`).

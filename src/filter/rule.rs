@@ -5,6 +5,7 @@ use super::fuzzy::FuzzyRow;
 use super::list::{AllOf, OneOf};
 use super::ranges::RowRanges;
 use super::rows::{InclusiveStop, Nothing, Page, Prefix, RandomRow, RowKey};
+use super::spark::SparkSql;
 use super::values::{CellPart, ColumnValue, DependentColumn, SingleColumnValue};
 use super::verdict::{Hint, Place, Rewrite, Verdict};
 use super::wrappers::{Skip, WhileMatch};
@@ -89,7 +90,7 @@ node! {
     AllOf, OneOf, Skip, WhileMatch,
     RowKey, Prefix, InclusiveStop, Page, RandomRow, Nothing, RowRanges, FuzzyRow,
     ColumnCount, ColumnPage, ColumnPrefixes, ColumnRange, FirstKey, KeyOnly, Timestamps,
-    CellPart, ColumnValue, SingleColumnValue, DependentColumn,
+    CellPart, ColumnValue, SingleColumnValue, DependentColumn, SparkSql,
 }
 
 impl Node {

@@ -26,6 +26,11 @@ impl<'a> Body<'a> {
         Self { class, full_name, bytes: bytes.clone().unwrap_or_default() }
     }
 
+    /// For a class that we have from another package.
+    pub fn named(self, class: &'a str) -> Self {
+        Self { class, ..self }
+    }
+
     /// Decodes the message, which must have the fields numbered in `required`.
     pub fn parse<M: Message + Default>(&self, required: &[u32]) -> Result<M> {
         let (mut present, mut count) = (0_u64, 0);

@@ -67,7 +67,7 @@ pub fn decode_scan(scan: &pb::Scan, region: &Region, env: &Env) -> Result<Query>
     };
     // Of several faults, HBase reports this one.
     if let Some(filter) = scan.filter.as_ref().filter(|_| scan.batch_size().cast_signed() > 0)
-        && decode_filter(filter, env)?.judges_rows()
+        && decode_filter(filter, env)?.forbids_batch()
     {
         return Err(Error::IllegalArgument("Cannot set batch on a scan whose filter judges whole rows".into()));
     }

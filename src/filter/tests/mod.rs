@@ -3,6 +3,7 @@
 mod corrections;
 mod decoding;
 mod recorded;
+mod spark;
 
 use bytes::Bytes;
 use prost::Message;
