@@ -2,12 +2,13 @@
 //!
 //! ```text
 //! catalog/<n>       a log of edits
-//! checkpoint/<n>    the state that the frames before n add up to
+//! checkpoint/<n>    the state that the frames before n add up to, with a spare
 //! ```
 //!
 //! Each change of state is one commit, in one frame, so a crash leaves the old state or the new. The state in memory
 //! holds only what is durable. To open the catalog is to take it over from whoever wrote it last.
 
+pub mod checkpoint;
 mod claims;
 mod edit;
 mod state;
@@ -26,12 +27,12 @@ pub use state::{State, StoredRegion, Table};
 use crate::{
     env::Env,
     error::{Error, Result},
-    log::{Frame, Log, LogOptions, LogPlace, LogReader, Position, Records},
-    storage::{Storage, list_numbered, numbered},
+    log::{Frame, Log, LogOptions, LogPlace, LogReader, Position},
+    storage::Storage,
 };
 
-const CHECKPOINTS: &str = "checkpoint";
-const LOG_ID: u64 = u64::from_le_bytes(*b"catalog\0");
+pub const LOG_FOLDER: &str = "catalog";
+pub const LOG_ID: u64 = u64::from_le_bytes(*b"catalog\0");
 /// A checkpoint is due when the log since the last weighs this much, or as much as that checkpoint if it is larger.
 const CHECKPOINT_WEIGHT: u64 = if cfg!(test) { 2 << 10 } else { 2 << 20 };
 /// What a start adds to that weight: an object to list and to read.
@@ -56,7 +57,7 @@ struct Progress {
 
 impl Catalog {
     pub async fn open(env: Env, storage: Arc<dyn Storage>) -> Result<Self> {
-        let place = LogPlace { env, storage, folder: "catalog".into(), id: LOG_ID };
+        let place = log_place(env, storage);
         let mut checkpoint = newest_checkpoint(&place).await?;
         let (mut state, position, tail_weight) = loop {
             let loaded = load(&place, checkpoint).await;
@@ -113,22 +114,18 @@ impl Catalog {
 
     /// Writes a checkpoint if the log has grown enough, and deletes what it replaces.
     pub async fn checkpoint_if_due(&self) -> Result<()> {
-        let (weight, mut records) = (self.log.weight(), Records::default());
-        let position = {
+        let weight = self.log.weight();
+        let (position, records) = {
             let progress = self.progress.lock();
             if weight < progress.checkpoint_at_weight {
                 return Ok(());
             }
-            self.state().to_changes().for_each(|change| records.push(|out| encode(change, out)));
-            progress.applied
+            (progress.applied, checkpoint::of(&self.state()))
         };
         let (storage, size_bytes) = (self.place.storage.clone(), records.byte_len() as u64);
         let write = move || {
-            // Whoever writes it, the checkpoint of a position holds the same state.
-            let name = numbered(CHECKPOINTS, position.0);
-            storage.create(&name, records.seal())?;
-            let listed = storage.list(CHECKPOINTS)?.into_iter().map(|entry| format!("{CHECKPOINTS}/{}", entry.name));
-            storage.delete(&listed.filter(|older| *older < name).collect::<Vec<_>>())
+            checkpoint::write(&*storage, position, &records.seal())?;
+            checkpoint::delete_before(&*storage, position)
         };
         self.place.env.blocking(write).await?;
         self.progress.lock().checkpoint_at_weight = weight + CHECKPOINT_WEIGHT.max(size_bytes);
@@ -158,22 +155,16 @@ impl Catalog {
 
 async fn newest_checkpoint(place: &LogPlace) -> Result<Option<Position>> {
     let storage = place.storage.clone();
-    let listed = place.env.blocking(move || list_numbered(&*storage, CHECKPOINTS)).await?;
-    Ok(listed.last().map(|(position, _)| Position(*position)))
+    place.env.blocking(move || checkpoint::newest(&*storage)).await
 }
 
 /// Reads a checkpoint and the log after it, and fences the log. Returns its first free position, and its weight.
 async fn load(place: &LogPlace, checkpoint: Option<Position>) -> Result<(State, Position, u64)> {
     let mut state = State::default();
     if let Some(position) = checkpoint {
-        let (storage, name) = (place.storage.clone(), numbered(CHECKPOINTS, position.0));
-        let object = place.env.blocking({
-            let name = name.clone();
-            move || storage.read(&name)
-        });
-        let frame = object.await?.and_then(|object| Frame::unwrap(&object));
-        let damaged = || Error::corrupt(format!("{}/{name}", place.storage.location()), "it fails its checksum");
-        apply_frame(&mut state, &frame.ok_or_else(damaged)?)?;
+        let (storage, [name, _]) = (place.storage.clone(), checkpoint::names(position));
+        let read = move || checkpoint::read(&*storage, &name)?.ok_or_else(|| Error::corrupt(name, "it is missing"));
+        apply_frame(&mut state, &place.env.blocking(read).await?)?;
     }
     let (mut reader, mut weight) = (LogReader::open(place.clone(), checkpoint.unwrap_or_default()).await?, 0);
     while let Some(frame) = reader.next_or_fence().await?.filter(|frame| !reader.is_own_marker(frame)) {
@@ -189,13 +180,22 @@ fn encode(change: Change, record: &mut Vec<u8>) {
 }
 
 fn apply_frame(state: &mut State, frame: &Frame) -> Result<()> {
-    let damaged = |cause: &dyn std::fmt::Display| Error::corrupt("the catalog", cause);
-    for mut record in frame.records() {
-        while !record.is_empty() {
-            let edit = Edit::decode_length_delimited(&mut record).map_err(|cause| damaged(&cause))?;
-            let too_new = || Error::CannotStart("the catalog was written by a later release of Grampus".into());
-            state.apply(edit.change.ok_or_else(too_new)?).map_err(|cause| damaged(&cause))?;
-        }
-    }
-    Ok(())
+    frame.records().flat_map(changes_in).try_for_each(|change| state.apply(change?).map_err(damaged))
+}
+
+/// Ends at the first that is malformed.
+pub fn changes_in(mut record: &[u8]) -> impl Iterator<Item = Result<Change>> {
+    let too_new = || Error::CannotStart("the catalog was written by a later release of Grampus".into());
+    std::iter::from_fn(move || {
+        let edit = (!record.is_empty()).then(|| Edit::decode_length_delimited(&mut record))?;
+        Some(edit.inspect_err(|_| record = &[]).map_err(damaged).and_then(|edit| edit.change.ok_or_else(too_new)))
+    })
+}
+
+pub fn log_place(env: Env, storage: Arc<dyn Storage>) -> LogPlace {
+    LogPlace { env, storage, folder: LOG_FOLDER.into(), id: LOG_ID }
+}
+
+fn damaged(cause: impl ToString) -> Error {
+    Error::corrupt("the catalog", cause)
 }

@@ -80,12 +80,32 @@ impl State {
         self.tables.values().flat_map(|table| table.regions.values())
     }
 
+    /// All that refers to files, each with the table or snapshot that it is of.
+    pub fn holders(&self) -> impl Iterator<Item = (String, &Flushed)> {
+        let snapshots = self.snapshots.iter().flat_map(|(name, snapshot)| {
+            snapshot.table.regions.iter().map(move |region| (format!("snapshot {name}"), &region.flushed))
+        });
+        self.regions().map(|region| (format!("table {}", region.info.table), &region.flushed)).chain(snapshots)
+    }
+
+    /// The same state, but for what `amend` makes of each of its [`holders`](Self::holders).
+    pub fn amended(&self, mut amend: impl FnMut(&mut Flushed)) -> Result<Self> {
+        let mut state = Self::default();
+        for mut change in self.to_changes() {
+            if let Change::PutTable(table) | Change::PutSnapshot(Snapshot { table, .. }) = &mut change {
+                table.regions.iter_mut().for_each(|region| amend(&mut region.flushed));
+            }
+            state.apply(change)?;
+        }
+        Ok(state)
+    }
+
     pub fn is_on(&self, switch: Switch) -> bool {
         !self.switched_off.contains(&switch)
     }
 
     /// Whoever commits a change has checked it, so an error means that the catalog is damaged.
-    pub(super) fn apply(&mut self, change: Change) -> Result<()> {
+    pub fn apply(&mut self, change: Change) -> Result<()> {
         match change {
             Change::Cluster(cluster) => {
                 let last_region_id = cluster.last_region_id.max(self.cluster.last_region_id);

@@ -20,7 +20,7 @@ use crate::{
 };
 
 const RENEWAL_PERIOD: Duration = Duration::from_secs(1);
-const TERM: Duration = Duration::from_secs(3);
+pub const TERM: Duration = Duration::from_secs(3);
 /// For two machines' clocks that run at different rates.
 const MARGIN: Duration = Duration::from_millis(30);
 

@@ -186,11 +186,13 @@ impl NonceFile {
 
     /// Reads the file into `nonces`.
     pub fn load(&self, storage: &dyn Storage, nonces: &Nonces) -> Result<()> {
+        self.read(storage, |record| nonces.remember(record))
+    }
+
+    pub fn read(&self, storage: &dyn Storage, mut visit: impl FnMut(&Record<'_>)) -> Result<()> {
         let damaged = || Error::corrupt(&self.name, "it is missing, or fails its checksum");
         let frame = storage.read(&self.name)?.and_then(|object| Frame::unwrap(&object)).ok_or_else(damaged)?;
-        frame
-            .records()
-            .try_for_each(|record| Record::decode(record).map(|record| nonces.remember(&record)).ok_or_else(damaged))
+        frame.records().try_for_each(|record| Record::decode(record).map(|record| visit(&record)).ok_or_else(damaged))
     }
 }
 

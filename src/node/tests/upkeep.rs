@@ -60,7 +60,7 @@ fn flushes_keep_a_buckets_wal_and_catalog_short() {
             "{:?}",
             storage.names()
         );
-        assert_eq!(names_in(&storage, "checkpoint/").len(), 1);
+        assert_eq!(names_in(&storage, "checkpoint/").len(), 2, "one, and its spare");
     });
     run(2, async |env| assert_eq!(scan(&start(&env, &storage).await.regions()[0], everything()).len(), 50));
 }
