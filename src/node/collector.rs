@@ -16,12 +16,14 @@ use crate::{
     catalog::{Change, Wal},
     error::{Error, Result},
     region::{DATA_FOLDER, Host},
-    storage::{Storage, list_numbered},
+    storage::{Disk, Storage, list_numbered},
 };
 
 const PERIOD: Duration = Duration::from_secs(10);
 /// Raising the WAL's floor costs a commit, so it waits until this much can go.
 const FLOOR_STEP_WEIGHT: u64 = if cfg!(test) { 1 << 10 } else { 16 << 20 };
+/// On a disk that is nearly full: less than any write, and more than the empty records that a raise itself adds.
+const TIGHT_FLOOR_STEP_WEIGHT: u64 = 32;
 const PAUSE_FOR_READS: Duration = Duration::from_secs(1);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
 
@@ -138,7 +140,8 @@ impl Collector {
             (floor, weight) = (floor.min(record.position), weight.min(record.weight));
         }
         let place = node.wal_place(node.wal);
-        if weight >= self.floor_weight + FLOOR_STEP_WEIGHT + place.frame_weight() {
+        let step_weight = if node.host.space.is_tight() { TIGHT_FLOOR_STEP_WEIGHT } else { FLOOR_STEP_WEIGHT };
+        if weight >= self.floor_weight + step_weight + place.frame_weight() {
             commit_wal(&node.catalog, &node.host.wal, Wal { floor: floor.0, ..node.wal }).await?;
             place.delete_before(Some(floor)).await?;
             self.floor_weight = weight;

@@ -26,6 +26,8 @@ use crate::{
 
 const PERIOD: Duration = Duration::from_secs(5);
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(10);
+/// After a compaction has filled the disk, its region starts none unasked that is larger than the room, for this long.
+const CRAMPED: Duration = Duration::from_secs(600);
 /// Larger compactions always leave a thread to smaller ones, on which writers may be waiting.
 const LARGE_BYTES: u64 = 1 << 30;
 
@@ -144,6 +146,8 @@ struct Compactor<'a> {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Job {
     Compaction,
+    /// One that may not fit on the disk.
+    Overreach,
     Split,
 }
 
@@ -201,7 +205,10 @@ impl<'a> Compactor<'a> {
             region.clear_compaction_requests();
             return None;
         }
-        let most_bytes = if self.large_running + 1 < self.threads { u64::MAX } else { LARGE_BYTES };
+        let mut most_bytes = if self.large_running + 1 < self.threads { u64::MAX } else { LARGE_BYTES };
+        if self.is_paused(region, Job::Overreach) && region.compaction_state() == Default::default() {
+            most_bytes = most_bytes.min(self.node.host.space.spare_bytes());
+        }
         let is_remnant = |file: &Reference| self.node.catalog.state().claims.is_remnant(file);
         (!self.is_paused(region, Job::Compaction)).then(|| region.choose_compaction(most_bytes, is_remnant))?
     }
@@ -215,6 +222,9 @@ impl<'a> Compactor<'a> {
         self.large_running -= usize::from(was_large);
         self.paused.remove(&(region.info.id, job));
         self.paused.retain(|_, until| now < *until);
+        if matches!(outcome, Err(Error::DiskFull(_))) {
+            self.paused.insert((region.info.id, Job::Overreach), now + CRAMPED);
+        }
         match (outcome, job) {
             (Ok(()) | Err(Error::NotServingRegion(_)), _) => {}
             (Err(error), _) => {

@@ -9,6 +9,7 @@ use crate::{
     catalog::{Change, Flush},
     error::Result,
     region::{Region, Unflushed},
+    storage::Disk,
 };
 
 /// A bucket answers slowly, so many small flushes go side by side.
@@ -18,6 +19,8 @@ const MAX_WAL_WEIGHT: u64 = 1 << 30;
 /// When less than this has been written for so long, a few unflushed writes may not pin a WAL many times their size.
 const LULL_WAL_WEIGHT: u64 = 4 << 20;
 const LULL: Duration = Duration::from_secs(30);
+/// On a disk that is nearly full.
+const TIGHT_WAL_WEIGHT: u64 = 512 << 10;
 const MAX_AGE: Duration = Duration::from_secs(3600);
 const PERIOD: Duration = Duration::from_secs(2);
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(1);
@@ -69,6 +72,9 @@ impl Node {
                 wal_weight,
                 excess_bytes: host.memstore_excess_bytes(),
                 max_wal_weight: match uptime >= busy_at + LULL {
+                    // What is in the WAL takes its room twice, as the reserve holds as much again for its flush.
+                    _ if host.space.check().is_err() => 0,
+                    _ if host.space.is_tight() => TIGHT_WAL_WEIGHT,
                     true => LULL_WAL_WEIGHT + 2 * host.memstores.get() as u64,
                     false => MAX_WAL_WEIGHT,
                 },

@@ -12,6 +12,7 @@ mod recovery;
 mod regions;
 mod schema_locks;
 mod snapshots;
+mod space;
 mod system_tables;
 mod tables;
 #[cfg(test)]
@@ -23,6 +24,7 @@ use bytes::Bytes;
 use foldhash::fast::RandomState;
 use hbase_protos as pb;
 use indexmap::IndexMap;
+pub use lease::TERM as LEASE_TERM;
 pub use normalizer::NormalizerSettings;
 use parking_lot::RwLock;
 use tokio::sync::{Notify, watch};
@@ -42,7 +44,7 @@ use crate::{
     log::{Log, LogOptions, LogPlace, Position},
     region::{Host, Memory, Region},
     schema::{RegionInfo, TableDefaults, TableName},
-    storage::{self, Storage, numbered},
+    storage::{self, Space, Storage, numbered},
 };
 
 /// More would only make frames smaller, and each is a request to pay for.
@@ -79,8 +81,9 @@ pub struct Node {
 impl Node {
     /// Takes the storage over, replays what the last owner left in its WAL, and starts the work in the background.
     pub async fn start(env: Env, storage: Arc<dyn Storage>, options: NodeOptions) -> Result<Arc<Self>> {
-        let claimed = storage.clone();
-        env.blocking(move || storage::claim(&*claimed)).await?;
+        let space = Space::new(storage);
+        let (storage, claimed): (Arc<dyn Storage>, _) = (Arc::new(space.clone()), space.clone());
+        env.blocking(move || storage::claim(&claimed).and_then(|()| claimed.survey(0))).await?;
         let catalog = Catalog::open(env.clone(), storage.clone()).await?;
         let last = catalog.state().cluster.clone();
         let lease = Lease::new(&env, &*storage, last.is_serving);
@@ -95,7 +98,7 @@ impl Node {
         let log = Log::start(wal_place(&env, &storage, wal), Position(0), log_options);
         commit_wal(&catalog, &log, wal).await?;
 
-        let host = Arc::new(Host::new(env.clone(), storage, log, wal.boot, options.memory, options.defaults));
+        let host = Arc::new(Host::new(env.clone(), space, log, wal.boot, options.memory, options.defaults));
         let (port, start_code) = (Some(options.port.into()), Some(env.now().cast_unsigned()));
         let node = Arc::new(Self {
             schema_locks: SchemaLocks::default(),
@@ -114,6 +117,9 @@ impl Node {
         });
         node.recover().await?;
         node.lease.acquire(&node).await?;
+        if storage.disk().is_some() {
+            env.spawn(node.clone().run_space_watch());
+        }
         env.spawn(node.clone().run_flusher());
         env.spawn(node.clone().run_compactor());
         env.spawn(node.clone().run_surveyor());
@@ -211,7 +217,7 @@ impl Node {
     }
 }
 
-const WAL_FOLDER: &str = "wal";
+pub const WAL_FOLDER: &str = "wal";
 
 /// Records a WAL and its floor. The frame at the floor is first made sure of, so that recovery can take its absence for
 /// damage, and not for a WAL that was never written to.
@@ -220,7 +226,7 @@ async fn commit_wal(catalog: &Catalog, log: &Log, wal: Wal) -> Result<()> {
     catalog.commit(vec![Change::PutWal(wal)]).await
 }
 
-fn wal_place(env: &Env, storage: &Arc<dyn Storage>, wal: Wal) -> LogPlace {
+pub fn wal_place(env: &Env, storage: &Arc<dyn Storage>, wal: Wal) -> LogPlace {
     LogPlace { env: env.clone(), storage: storage.clone(), folder: numbered(WAL_FOLDER, wal.boot), id: wal.id }
 }
 

@@ -15,7 +15,7 @@ use crate::{
     hfile::{BlockCache, HFile},
     log::Log,
     schema::TableDefaults,
-    storage::Storage,
+    storage::{Space, Storage},
     tasks::Tasks,
 };
 
@@ -24,6 +24,8 @@ pub const DATA_FOLDER: &str = "data";
 pub struct Host {
     pub env: Env,
     pub storage: Arc<dyn Storage>,
+    /// The same storage, as the judge of whether the disk is full.
+    pub space: Space,
     pub wal: Arc<Log>,
     pub memory: Memory,
     /// A region reads them as it opens.
@@ -48,21 +50,15 @@ pub struct Host {
 }
 
 impl Host {
-    pub fn new(
-        env: Env,
-        storage: Arc<dyn Storage>,
-        wal: Arc<Log>,
-        boot: u64,
-        memory: Memory,
-        defaults: TableDefaults,
-    ) -> Self {
+    pub fn new(env: Env, space: Space, wal: Arc<Log>, boot: u64, memory: Memory, defaults: TableDefaults) -> Self {
         // Made at its smallest, so that a large block still fits one of its shards then.
         let cache = Arc::new(BlockCache::new((memory.pool_bytes() - memory.most_memstore_bytes()) as u64));
         let host = Self {
-            read_ahead_bytes: if storage.disk().is_some() { 256 << 10 } else { 4 << 20 },
+            read_ahead_bytes: if space.disk().is_some() { 256 << 10 } else { 4 << 20 },
             tasks: Tasks::new(env.clone()),
             env,
-            storage,
+            storage: Arc::new(space.clone()),
+            space,
             wal,
             memory,
             defaults: Mutex::new(defaults),
@@ -82,7 +78,11 @@ impl Host {
 
     /// 32 hex digits, as HBase's tools expect of an HFile: the boot, and a count.
     pub(super) fn new_file_name(&self) -> String {
-        format!("{DATA_FOLDER}/{:016x}{:016x}", self.boot, self.files_named.fetch_add(1, Ordering::Relaxed))
+        Self::file_name(self.boot, self.files_named.fetch_add(1, Ordering::Relaxed))
+    }
+
+    pub fn file_name(boot: u64, count: u64) -> String {
+        format!("{DATA_FOLDER}/{boot:016x}{count:016x}")
     }
 
     /// The boot that named a file of the data folder.

@@ -54,6 +54,11 @@ impl Directory {
         Ok(Self { root, durable_folders, lock: None, open_files: OpenFiles::within_limit(), reserve })
     }
 
+    /// Any one file, in a directory of ours or not.
+    pub fn open_file(path: &Path) -> Arc<dyn ReadAt> {
+        OpenFiles::within_limit().open(path.to_owned())
+    }
+
     /// The path of a new file, whose folder is then durable.
     fn prepare(&self, name: &str) -> Result<PathBuf> {
         assert!(self.lock.is_some(), "only the holder of the lock writes");

@@ -62,7 +62,7 @@ fn allocate(file: &File, bytes: u64) -> io::Result<()> {
     }
     match fallocate(file, FallocateFlags::empty(), 0, bytes) {
         // On such a file system only the margin of free space protects us.
-        Err(Errno::OPNOTSUPP) => Ok(()),
+        Err(Errno::OPNOTSUPP | Errno::NOSYS | Errno::INVAL) => Ok(()),
         allocated => Ok(allocated?),
     }
 }

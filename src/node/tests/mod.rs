@@ -1,6 +1,7 @@
 //! The whole engine in a simulated world: one thread, seeded delays and faults, and time that costs nothing.
 
 mod crashes;
+mod faults;
 mod formats;
 mod reads;
 mod upkeep;

@@ -231,8 +231,7 @@ impl Task {
     }
 
     fn note_damage(&self, error: &Error) {
-        let is_named =
-            |file: &&Arc<StoreFile>| matches!(error, Error::Corrupt { object, .. } if *object == file.reference.name);
+        let is_named = |file: &&Arc<StoreFile>| matches!(error, Error::Corrupt { object, .. } if object.ends_with(&file.reference.name));
         self.inputs.iter().filter(is_named).for_each(|file| file.findings.lock().is_damaged = true);
     }
 

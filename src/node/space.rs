@@ -1,0 +1,41 @@
+//! Keeps the judgement of the disk up to date, and has space given back when it runs short.
+
+use std::{sync::Arc, time::Duration};
+
+use super::Node;
+use crate::{error::Result, storage::Disk};
+
+/// The longest that another program's use of the disk goes unnoticed.
+const PERIOD: Duration = Duration::from_secs(1);
+const PERIOD_WHEN_FULL: Duration = Duration::from_millis(500);
+const SHORTEST_PAUSE: Duration = Duration::from_millis(2);
+
+impl Node {
+    async fn survey_space(&self) -> Result<()> {
+        let host = self.host.clone();
+        self.env().blocking(move || host.space.survey(host.memstores.get() as u64)).await
+    }
+
+    pub(super) async fn run_space_watch(self: Arc<Self>) {
+        let (space, mut last) = (&self.host.space, Ok(()));
+        loop {
+            let verdict = self.survey_space().await.and_then(|()| space.check());
+            match &verdict {
+                _ if verdict == last => {}
+                Ok(()) => tracing::warn!("the disk has room again, and writes are accepted"),
+                Err(error) => tracing::warn!("{error}"),
+            }
+            if space.is_tight() {
+                self.host.flush_wanted.notify_one();
+                self.garbage_made.notify_one();
+            }
+            if verdict.is_ok() {
+                self.env().sleep(SHORTEST_PAUSE).await;
+                self.env().timeout(PERIOD, space.survey_due()).await;
+            } else {
+                self.env().sleep(PERIOD_WHEN_FULL).await;
+            }
+            last = verdict;
+        }
+    }
+}
