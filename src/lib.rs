@@ -26,6 +26,10 @@ pub mod catalog;
 
 pub mod node;
 
+pub mod inspect;
+
+pub mod verify;
+
 pub mod rpc;
 
 pub mod regionserver;

@@ -1,15 +1,23 @@
 //! The command line, and the wiring of everything below it.
 
+mod inspect;
 mod serve;
 mod services;
 mod settings;
 mod site;
 mod tunables;
+mod verify;
 
 use std::{net::IpAddr, path::PathBuf, process::ExitCode};
 
 use bytesize::ByteSize;
 use clap::{Args, Parser, Subcommand, ValueEnum};
+use tokio::runtime::{Handle, Runtime};
+
+use crate::error::{Error, Result};
+
+/// What `inspect` and `verify` exit with when they could not do their job, as `clap` does. Damage is 1.
+const TROUBLE: u8 = 2;
 
 /// One binary that stock HBase clients take for an HBase cluster.
 #[derive(Parser)]
@@ -23,13 +31,27 @@ struct CommandLine {
 enum Command {
     /// Serve HBase clients from a directory or an S3 bucket.
     Serve(ServeArguments),
+    /// Print an HFile, or a log segment, checkpoint or nonce file.
+    #[command(after_help = "Exits with 0 if the file is sound, 1 if it is damaged, and 2 if it could not be read.")]
+    Inspect(inspect::InspectArguments),
+    /// Check every stored checksum and reference, and on request salvage what is damaged.
+    #[command(
+        after_help = "Exits with 0 if the storage is sound or salvaged, 1 if it is damaged, and 2 if it could not be checked."
+    )]
+    Verify(verify::VerifyArguments),
+}
+
+#[derive(Args)]
+struct DataArgument {
+    /// A directory, or s3://bucket/prefix with the AWS_* variables set
+    #[arg(long, env = "GRAMPUS_DATA", default_value = "./grampus-data", value_name = "DIR|URL")]
+    data: PathBuf,
 }
 
 #[derive(Args)]
 struct ServeArguments {
-    /// A directory, or s3://bucket/prefix with the AWS_* variables set
-    #[arg(long, env = "GRAMPUS_DATA", default_value = "./grampus-data", value_name = "DIR|URL")]
-    data: PathBuf,
+    #[command(flatten)]
+    data: DataArgument,
     /// The address to listen on
     #[arg(long, env = "GRAMPUS_BIND", default_value = "127.0.0.1", value_name = "ADDRESS")]
     bind: IpAddr,
@@ -68,17 +90,33 @@ enum WalSync {
 }
 
 pub fn main() -> ExitCode {
-    let Command::Serve(arguments) = CommandLine::parse().command;
+    let command = CommandLine::parse().command;
     tracing_subscriber::fmt()
         .with_writer(std::io::stderr)
         .with_max_level(tracing::Level::WARN)
         .with_target(false)
         .init();
-    match settings::Settings::resolve(arguments).and_then(serve::run) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("grampus: {error}");
-            ExitCode::FAILURE
-        }
+    match command {
+        Command::Serve(arguments) => serve(arguments),
+        Command::Inspect(arguments) => run_tool(|runtime| inspect::run(arguments, runtime)),
+        Command::Verify(arguments) => run_tool(|runtime| verify::run(arguments, runtime)),
     }
+}
+
+fn serve(arguments: ServeArguments) -> ExitCode {
+    let Err(error) = settings::Settings::resolve(arguments).and_then(serve::run) else { return ExitCode::SUCCESS };
+    let advice = match error {
+        Error::Corrupt { .. } => ". Run `grampus verify` with the same --data to see what is lost, and how to go on",
+        _ => "",
+    };
+    eprintln!("grampus: {error}{advice}");
+    ExitCode::FAILURE
+}
+
+/// The tool runs outside the runtime, so it may wait for storage.
+fn run_tool(tool: impl FnOnce(&Handle) -> Result<()>) -> ExitCode {
+    let runtime = Runtime::new().map_err(|cause| Error::storage("start", "threads", cause));
+    let Err(error) = runtime.and_then(|runtime| tool(runtime.handle())) else { return ExitCode::SUCCESS };
+    eprintln!("grampus: {error}");
+    if matches!(error, Error::Corrupt { .. }) { ExitCode::FAILURE } else { ExitCode::from(TROUBLE) }
 }

@@ -48,7 +48,7 @@ impl Settings {
     pub fn resolve(arguments: ServeArguments) -> Result<Self> {
         let mut site = Site::load(arguments.config.as_deref(), &arguments.define)?;
         let (tunables, fixed) = (Tunables::take(&mut site)?, site.clone());
-        let data = parse_data(arguments.data)?;
+        let data = parse_data(arguments.data.data)?;
         if matches!(data, Data::Bucket(_)) && arguments.wal_sync == WalSync::Buffered {
             return Err(Error::CannotStart("--wal-sync buffered is for directories only".into()));
         }
@@ -120,7 +120,7 @@ impl Settings {
 }
 
 /// Any other URL is refused, or it would quietly become a local directory named `hdfs:`.
-fn parse_data(data: PathBuf) -> Result<Data> {
+pub fn parse_data(data: PathBuf) -> Result<Data> {
     match data.to_str().and_then(|text| text.split_once("://")) {
         None => Ok(Data::Directory(data)),
         Some(("s3", place)) => Ok(Data::Bucket(format!("s3://{place}"))),

@@ -12,7 +12,7 @@ use super::blocks_in_order::{BlocksInOrder, Found};
 use super::description::Trailer;
 use super::index_path::IndexPath;
 use super::layout::{Layout, OUT_OF_ORDER, cells_of, may_follow};
-use super::tail::TRAILER_LEN;
+use super::tail::{TRAILER_LEN, decompressor_of};
 use super::{BlockCache, HFile};
 use crate::cell::{Cell, Direction, Io, SequenceId};
 use crate::error::{Error, Result};
@@ -70,14 +70,19 @@ impl Audit {
         mut visit: impl FnMut(u64, &[Cell<'_>]) -> Result<()>,
     ) -> Result<Self> {
         let file = HFile::new(name.into(), size_bytes, source.clone(), Arc::new(BlockCache::new(CACHE_BYTES)));
-        let trailer = Trailer::read(name, size_bytes, &*source);
+        let trailer = Trailer::read(name, size_bytes, &*source)
+            .and_then(|trailer| decompressor_of(name, &trailer.fields).map(|_| trailer));
         let (audit, path, last) = (Self::default(), Some(IndexPath::default()), None);
         let mut auditor = Auditor { audit, file, layout: None, path, last, has_skipped: false, is_past_data: false };
         let layout =
             auditor.file.tail(Io::Read).map(|tail| Layout { decompressor: tail.decompressor, codec: tail.codec });
-        auditor.layout = auditor.note(layout)?;
+        auditor.layout = match (layout, &trailer) {
+            // The trailer has no checksum, so damage there may look like a feature that we lack.
+            (Err(error @ Error::Unimplemented(_)), Err(_)) => auditor.note(Err(Error::corrupt(name, error)))?,
+            (layout, _) => auditor.note(layout)?,
+        };
         let trailer = match trailer {
-            Err(Error::Corrupt { .. }) => None,
+            Err(Error::Corrupt { .. } | Error::Unimplemented(_)) => None,
             trailer => Some(trailer?),
         };
 

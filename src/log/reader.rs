@@ -84,6 +84,11 @@ impl LogReader {
         Ok(Self { writer: place.env.random(), place, start, position, objects, cursor: Cursor::default() })
     }
 
+    /// Of all the objects that it would read.
+    pub fn size_bytes(&self) -> u64 {
+        self.objects.iter().map(|object| object.size_bytes).sum()
+    }
+
     /// The position after the last frame read.
     pub fn position(&self) -> Position {
         self.position.max(self.start)

@@ -4,6 +4,7 @@ mod crashes;
 mod faults;
 mod formats;
 mod reads;
+mod salvage;
 mod upkeep;
 mod writes;
 
