@@ -2,6 +2,8 @@
 
 #![expect(clippy::unwrap_used, reason = "a test fails by panicking")]
 
+mod tools;
+
 use std::{
     fs,
     io::{BufRead, BufReader, Read, Write},
