@@ -166,7 +166,7 @@ impl<'a> Cell<'a> {
         ColumnKey { qualifier: self.qualifier(), timestamp: self.timestamp(), kind: self.kind_code() }
     }
 
-    #[cfg(test)]
+    #[inline]
     pub fn with_sequence(self, sequence: SequenceId) -> Self {
         Self { sequence, ..self }
     }

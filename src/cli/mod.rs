@@ -73,6 +73,9 @@ struct ServeArguments {
     /// When a write to a directory is acknowledged
     #[arg(long, env = "GRAMPUS_WAL_SYNC", default_value = "fsync", ignore_case = true)]
     wal_sync: WalSync,
+    /// A folder or URI under which clients may have files loaded, imported and exported. The variable takes one on each line [default: anywhere on a loopback address, nowhere on any other]
+    #[arg(long, env = "GRAMPUS_EXTERNAL_ROOT", value_name = "DIR|URL", value_delimiter = '\n')]
+    external_root: Vec<String>,
     /// An hbase-site.xml to take settings from
     #[arg(long, env = "GRAMPUS_CONFIG", value_name = "FILE")]
     config: Option<PathBuf>,

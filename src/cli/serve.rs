@@ -94,6 +94,7 @@ async fn start_node(settings: &Settings, rpc_port: u16) -> Result<Arc<Node>> {
         memory: settings.memory,
         defaults: settings.tunables.table_defaults,
         syncs_wal: settings.syncs_wal,
+        external_roots: settings.external_roots.clone(),
     };
     Node::start(Env::system(), storage, options).await
 }

@@ -10,6 +10,7 @@ use crate::{
     error::{Error, Result},
     region::Memory,
     rpc,
+    storage::{ExternalRoots, Location},
 };
 
 const LEAST_MEMORY: ByteSize = ByteSize::mib(16);
@@ -31,6 +32,7 @@ pub struct Settings {
     pub http_port: u16,
     pub memory: Memory,
     pub syncs_wal: bool,
+    pub external_roots: ExternalRoots,
     pub znode_parent: String,
     pub tunables: Tunables,
     pub scanner_lease: Duration,
@@ -74,7 +76,12 @@ impl Settings {
         let info_port = site
             .take_if("hbase.master.info.port", |port: &i32| (-1..=65535).contains(port))?
             .map(|port| port.max(0) as u16);
+        let roots = arguments.external_root.iter().map(|root| root.trim()).filter(|root| !root.is_empty());
+        let roots = roots.map(Location::parse).collect::<Result<Vec<_>>>()?;
         Ok(Self {
+            external_roots: ExternalRoots {
+                roots: (!roots.is_empty() || !arguments.bind.is_loopback()).then_some(roots),
+            },
             data,
             bind: arguments.bind,
             advertised_host,

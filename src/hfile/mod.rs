@@ -33,6 +33,7 @@ mod reader;
 mod tail;
 #[cfg(test)]
 mod tests;
+mod totals;
 mod writer;
 
 pub use audit::{Audit, Hole};
@@ -42,4 +43,5 @@ pub use description::{Section, describe, resembles_hfile};
 pub use options::{Bloom, Compression, Encoding, WriterOptions};
 pub use read_ahead::thread_read_time;
 pub use reader::HFile;
-pub use writer::{Summary, Writer};
+pub use totals::{Summary, Totals};
+pub use writer::Writer;

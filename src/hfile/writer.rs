@@ -12,8 +12,8 @@ use super::encoding::Codec;
 use super::index_writer::IndexWriter;
 use super::key::boundary_between;
 use super::tail::{FileInfo, TRAILER_LEN, encode_trailer, info};
-use super::{Bloom, Encoding, WriterOptions};
-use crate::cell::{Cell, Kind, LATEST, SequenceId, Timestamp, compare_bytes, same_bytes};
+use super::{Bloom, Encoding, Summary, Totals, WriterOptions};
+use crate::cell::{Cell, SequenceId, compare_bytes, same_bytes};
 use crate::error::{Error, Result};
 use crate::storage::Upload;
 
@@ -23,25 +23,6 @@ const MAX_BLOCK_FILL: usize = 64 << 20;
 const MAX_CELL_LEN: usize = 256 << 20;
 /// Index nodes and bloom chunks are this large, unless data blocks are far smaller.
 const MAX_NODE_LEN: usize = 64 << 10;
-
-/// What the catalog records of a file. One without cells has empty rows, and a minimum above its maximum.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Summary {
-    pub size_bytes: u64,
-    pub cell_count: u64,
-    pub first_row: Vec<u8>,
-    pub last_row: Vec<u8>,
-    /// Zero if a marker deletes a column or family: it reaches every older cell, so a read of any earlier time range
-    /// still needs the file. HBase's `TimeRangeTracker` does the same.
-    pub min_timestamp: Timestamp,
-    pub max_timestamp: Timestamp,
-    pub earliest_put: Timestamp,
-    pub row_count: u64,
-    pub marker_count: u64,
-    /// When the first and the last of the cells with a TTL of their own expire.
-    pub expiries: Option<(Timestamp, Timestamp)>,
-    pub max_sequence: SequenceId,
-}
 
 /// After an error it must be dropped.
 pub struct Writer {
@@ -154,19 +135,7 @@ impl Writer {
             compression_codec: Some(self.options.compression as u32),
             encryption_key: None,
         };
-        Ok(Summary {
-            size_bytes: out.finish(&encode_trailer(&trailer))?,
-            cell_count: totals.cells,
-            first_row: self.first_row,
-            last_row,
-            min_timestamp: totals.min_timestamp,
-            max_timestamp: totals.max_timestamp,
-            earliest_put: totals.earliest_put,
-            row_count: totals.rows,
-            marker_count: totals.markers,
-            expiries: totals.expiries,
-            max_sequence,
-        })
+        Ok(totals.summary(out.finish(&encode_trailer(&trailer))?, self.first_row, last_row))
     }
 
     #[inline]
@@ -220,62 +189,4 @@ impl Writer {
 #[cold]
 fn refuse(cell: Cell<'_>, why: &str) -> Error {
     Error::Invalid(format!("cannot write {cell:?} to an HFile: {why}"))
-}
-
-/// What the file info says of all cells together.
-struct Totals {
-    cells: u64,
-    rows: u64,
-    markers: u64,
-    expiries: Option<(Timestamp, Timestamp)>,
-    key_bytes: u64,
-    value_bytes: u64,
-    family_markers: u64,
-    max_tags_len: usize,
-    max_sequence: SequenceId,
-    min_timestamp: Timestamp,
-    max_timestamp: Timestamp,
-    earliest_put: Timestamp,
-}
-
-impl Totals {
-    /// The timestamps are those that HBase writes for a file without cells.
-    const NONE: Self = Self {
-        cells: 0,
-        rows: 0,
-        markers: 0,
-        expiries: None,
-        key_bytes: 0,
-        value_bytes: 0,
-        family_markers: 0,
-        max_tags_len: 0,
-        max_sequence: SequenceId(0),
-        min_timestamp: LATEST,
-        max_timestamp: -1,
-        earliest_put: LATEST,
-    };
-
-    #[inline]
-    fn add(&mut self, cell: Cell<'_>, starts_row: bool) {
-        let timestamp = cell.timestamp();
-        self.cells += 1;
-        self.rows += u64::from(starts_row);
-        self.markers += u64::from(!cell.is_put());
-        if let Some(expiry) = cell.expiry() {
-            self.expiries =
-                Some(self.expiries.map_or((expiry, expiry), |(first, last)| (first.min(expiry), last.max(expiry))));
-        }
-        self.key_bytes += cell.key().len() as u64;
-        self.value_bytes += cell.value().len() as u64;
-        self.max_tags_len = self.max_tags_len.max(cell.tags().len());
-        self.max_sequence = self.max_sequence.max(cell.sequence());
-        let hides_older = matches!(cell.kind(), Kind::DeleteColumn | Kind::DeleteFamily);
-        self.min_timestamp = self.min_timestamp.min(if hides_older { 0 } else { timestamp });
-        self.max_timestamp = self.max_timestamp.max(timestamp);
-        match cell.kind() {
-            Kind::Put => self.earliest_put = self.earliest_put.min(timestamp),
-            Kind::DeleteFamily | Kind::DeleteFamilyVersion => self.family_markers += 1,
-            Kind::DeleteVersion | Kind::DeleteColumn => {}
-        }
-    }
 }

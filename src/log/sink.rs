@@ -15,6 +15,8 @@ const SEGMENT_BYTES: u64 = 64 << 20;
 /// A segment is deleted only whole, so on a disk that is nearly full they are short.
 const TIGHT_SEGMENT_BYTES: u64 = 512 << 10;
 
+const SHORTEST_ROLLED_BYTES: u64 = 1 << 20;
+
 /// A sync of bytes that overwrite others costs half as much as one that also grows the file, so small synced frames
 /// are written into zeros laid down ahead of them.
 static ZEROS: [u8; 256 << 10] = [0; 256 << 10];
@@ -30,6 +32,8 @@ pub struct Unsealed {
     pub header: Header,
     pub bytes: Vec<u8>,
     pub needs_sync: bool,
+    /// Whether it should start a segment, if the present one is worth deleting.
+    pub rolls: bool,
 }
 
 pub struct Sink {
@@ -68,7 +72,7 @@ impl Sink {
         let mut pause = FIRST_PAUSE;
         loop {
             let outcome;
-            if !frame.needs_sync && frame.bytes.len() <= SMALL_FRAME_BYTES && self.segments.lock().has_room() {
+            if !frame.needs_sync && frame.bytes.len() <= SMALL_FRAME_BYTES && self.segments.lock().has_room(&frame) {
                 outcome = self.segments.lock().append(&mut frame);
             } else {
                 let segments = self.segments.clone();
@@ -133,15 +137,16 @@ struct OpenSegment {
 }
 
 impl Segments {
-    fn has_room(&self) -> bool {
+    fn has_room(&self, frame: &Unsealed) -> bool {
+        let longest = if frame.rolls { SHORTEST_ROLLED_BYTES } else { SEGMENT_BYTES };
         let is_tight = || self.place.storage.disk().is_some_and(Disk::is_tight);
-        let has_room = |len| len < TIGHT_SEGMENT_BYTES || (len < SEGMENT_BYTES && !is_tight());
+        let has_room = |len| len < TIGHT_SEGMENT_BYTES || (len < longest && !is_tight());
         self.current.as_ref().is_some_and(|segment| !segment.is_ended && has_room(segment.len))
     }
 
     fn append(&mut self, frame: &mut Unsealed) -> Result<(), Failure> {
         let position = frame.header.position;
-        let has_room = self.has_room();
+        let has_room = self.has_room(frame);
         let disk: &dyn Disk = self.place.storage.disk().expect("segments are kept on disks");
         let segment = match &mut self.current {
             Some(segment) if has_room => segment,

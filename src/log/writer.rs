@@ -50,6 +50,8 @@ pub struct Log {
     acknowledged: AtomicU64,
     /// Bytes appended and not yet acknowledged.
     backlog_bytes: AtomicU64,
+    /// Whether the next frame should start a segment.
+    rolls: AtomicBool,
     failure: OnceLock<Error>,
     frame_waits: Notify,
     progress: Notify,
@@ -76,6 +78,7 @@ impl Log {
             queue: Mutex::new(Queue { frames: VecDeque::new(), next: first, weight: 0, last_frame_bytes: 0 }),
             acknowledged: AtomicU64::new(first.0),
             backlog_bytes: AtomicU64::new(0),
+            rolls: AtomicBool::new(false),
             failure: OnceLock::new(),
             frame_waits: Notify::new(),
             progress: Notify::new(),
@@ -200,9 +203,10 @@ impl Log {
                     sink.end_segment();
                 }
                 let header = Header { version: VERSION, log, writer, position, durable: self.acknowledged() };
-                let len = (bytes.len() - HEADER_LEN) as u64;
-                in_flight
-                    .push_back(async move { sink.write(Unsealed { header, bytes, needs_sync }).await.map(|()| len) });
+                let (len, rolls) = ((bytes.len() - HEADER_LEN) as u64, self.rolls.swap(false, Ordering::Relaxed));
+                in_flight.push_back(async move {
+                    sink.write(Unsealed { header, bytes, needs_sync, rolls }).await.map(|()| len)
+                });
                 position = position.next();
             }
             tokio::select! {
@@ -228,6 +232,8 @@ impl Log {
             let weight = self.weight();
             env.sleep(QUIET).await;
             if self.weight() == weight && self.backlog_bytes() == 0 {
+                // A segment is deleted only whole, so what a burst of writes has filled must not wait for the next.
+                self.rolls.store(true, Ordering::Relaxed);
                 let position = self.append(false, |_| ()).position;
                 self.wait_for(position).await?;
                 // A write that has shared the frame needs another after it.

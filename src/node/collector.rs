@@ -21,7 +21,7 @@ use crate::{
 
 const PERIOD: Duration = Duration::from_secs(10);
 /// Raising the WAL's floor costs a commit, so it waits until this much can go.
-const FLOOR_STEP_WEIGHT: u64 = if cfg!(test) { 1 << 10 } else { 16 << 20 };
+const FLOOR_STEP_WEIGHT: u64 = if cfg!(test) { 1 << 10 } else { 1 << 20 };
 /// On a disk that is nearly full: less than any write, and more than the empty records that a raise itself adds.
 const TIGHT_FLOOR_STEP_WEIGHT: u64 = 32;
 const PAUSE_FOR_READS: Duration = Duration::from_secs(1);

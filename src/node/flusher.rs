@@ -8,7 +8,7 @@ use super::Node;
 use crate::{
     catalog::{Change, Flush},
     error::Result,
-    region::{Region, Unflushed},
+    region::{Load, Region, Unflushed},
     storage::Disk,
 };
 
@@ -38,9 +38,16 @@ struct Pressure {
 impl Node {
     /// Says whether there was anything to flush.
     pub async fn flush_region(&self, region: &Arc<Region>) -> Result<bool> {
+        self.flush_with(region, Load::default(), || ()).await
+    }
+
+    pub(super) async fn flush_with(&self, region: &Arc<Region>, load: Load, on_commit: impl FnOnce()) -> Result<bool> {
         let (table, id) = (region.info.table.to_string(), region.info.id);
-        let commit = |flushed| self.catalog.commit(vec![Change::Flush(Flush { table, region: id, flushed })]);
-        let flushed = region.flush(commit).await?;
+        let commit = |flushed| {
+            on_commit();
+            self.catalog.commit(vec![Change::Flush(Flush { table, region: id, flushed })])
+        };
+        let flushed = region.flush(load, commit).await?;
         if flushed {
             self.garbage_made.notify_one();
             self.look_at(region);

@@ -1,5 +1,6 @@
 //! A running server's share of the database: the catalog that it owns, its WAL, and its open regions.
 
+mod bulk_load;
 mod collector;
 mod compactor;
 mod flusher;
@@ -27,7 +28,7 @@ use indexmap::IndexMap;
 pub use lease::TERM as LEASE_TERM;
 pub use normalizer::NormalizerSettings;
 use parking_lot::RwLock;
-use tokio::sync::{Notify, watch};
+use tokio::sync::{Notify, Semaphore, watch};
 
 use self::{
     collector::{Collection, Leftovers},
@@ -44,11 +45,13 @@ use crate::{
     log::{Log, LogOptions, LogPlace, Position},
     region::{Host, Memory, Region},
     schema::{RegionInfo, TableDefaults, TableName},
-    storage::{self, Space, Storage, numbered},
+    storage::{self, ExternalRoots, Space, Storage, numbered},
 };
 
 /// More would only make frames smaller, and each is a request to pay for.
 const WAL_FRAMES_IN_FLIGHT: usize = 4;
+/// How many bulk loads copy files at once. Each holds some megabytes.
+const LOADS_AT_ONCE: usize = 4;
 
 #[derive(Clone, Debug)]
 pub struct NodeOptions {
@@ -59,13 +62,16 @@ pub struct NodeOptions {
     pub defaults: TableDefaults,
     /// Whether the WAL on a disk is synced before every acknowledgement, or only for writes that ask for `FSYNC_WAL`.
     pub syncs_wal: bool,
+    pub external_roots: ExternalRoots,
 }
 
 pub struct Node {
     pub catalog: Catalog,
     pub host: Arc<Host>,
     pub name: pb::ServerName,
+    pub external_roots: ExternalRoots,
     wal: Wal,
+    load_turns: Semaphore,
     /// By encoded name, in an order that a seed can reproduce.
     online: RwLock<IndexMap<Bytes, Arc<Region>, RandomState>>,
     compactions: Compactions,
@@ -107,7 +113,9 @@ impl Node {
             system: SystemTables::new(&host),
             host,
             name: pb::ServerName { host_name: options.host_name, port, start_code },
+            external_roots: options.external_roots,
             wal,
+            load_turns: Semaphore::new(LOADS_AT_ONCE),
             online: RwLock::default(),
             compactions: Compactions::default(),
             layout_changed: watch::Sender::new(()),

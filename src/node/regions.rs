@@ -56,7 +56,7 @@ impl Node {
         if row == info.start_key || !info.contains(&row) {
             return refuse(&format!("the split row {:.500} is not inside it", Escaped(&row).to_string()));
         }
-        self.check_growth(&region.table, &[row.clone()], 1)?;
+        self.check_growth(&region.table, std::slice::from_ref(&row), 1)?;
 
         self.quiesce(std::slice::from_ref(&region)).await?;
         let (parent, flushed) = (region.clone(), self.catalog.state().region(&info)?.flushed.clone());

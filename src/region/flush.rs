@@ -3,7 +3,10 @@
 //! The memstores are frozen behind fresh ones, so writes go on. If anything fails they stay frozen and readable, and
 //! the next flush takes them along.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, atomic::Ordering},
+    time::Duration,
+};
 
 use super::{
     Flushed, NonceFile, Reference, Region,
@@ -61,6 +64,14 @@ impl Flusher {
     }
 }
 
+/// Files from elsewhere that a flush commits beside its own.
+#[derive(Default)]
+pub struct Load {
+    pub files: Vec<Reference>,
+    /// Whether they count as the region's last write, or else as its first.
+    pub is_newest: bool,
+}
+
 /// One flush, on the thread that writes its files.
 struct Job {
     view: Arc<View>,
@@ -89,38 +100,50 @@ impl Region {
 
     /// Flushes all that was applied before the call, and says whether there was any. `commit` puts the outcome in the
     /// catalog. It must be polled to its end.
-    pub async fn flush<F>(self: &Arc<Self>, commit: impl FnOnce(Flushed) -> F) -> Result<bool>
+    pub async fn flush<F>(self: &Arc<Self>, load: Load, commit: impl FnOnce(Flushed) -> F) -> Result<bool>
     where
         F: Future<Output = Result<()>>,
     {
         let mut flusher = self.flusher.lock().await;
         let mut writer = self.writer.lock().await;
-        if self.unflushed().since.is_none() {
+        if !load.files.is_empty() {
+            self.check_open()?;
+        } else if self.unflushed().since.is_none() {
             return Ok(false);
         }
         let view = self.freeze();
         Arc::make_mut(&mut flusher.nonces).append(std::mem::take(&mut writer.nonces));
         let (pending, sequence, clock) = (writer.pending(), writer.sequence, writer.time());
-        drop(writer);
+        // No later write may carry the read point past loaded files before they can be seen.
+        let mut writer = (!load.files.is_empty()).then_some(writer);
         self.settle(pending).await?;
 
         let (region, pin) = (self.clone(), self.pin_oldest_read_point());
-        let milestones = Milestone { time: clock, sequence: sequence.0 }.after(&view.milestones);
+        let loaded_sequence = sequence.0 + load.files.len() as u64;
+        let milestones = Milestone { time: clock, sequence: loaded_sequence }.after(&view.milestones);
         let job = Job { view, nonces: flusher.nonces.clone(), sequence, clock, oldest_read_point: pin.read_point() };
         let written = self.host.env.blocking(move || region.write_files(&job));
-        let Written { files, nonce_file, has_dropped_cells } =
+        let Written { mut files, nonce_file, has_dropped_cells } =
             self.host.tasks.track(format!("Flushing {}", self.info), written).await?;
         let earliest_read_point = pin.release(has_dropped_cells).0;
 
+        for (file, sequence) in load.files.into_iter().zip(sequence.0 + 1..) {
+            let sequence = if load.is_newest { sequence } else { 0 };
+            files.push(Reference { least_sequence: sequence, sequence, is_loaded: true, ..file });
+        }
         let mut nonce_files = flusher.nonce_files.clone();
         nonce_files.extend(nonce_file);
         let nonce_files = NonceFile::needed(&nonce_files, self.host.env.now(), self.host.memory.nonce_bytes()).to_vec();
-        let flushed = Flushed { sequence: sequence.0, clock, files, nonce_files, earliest_read_point, milestones };
+        let flushed = Flushed { sequence: loaded_sequence, clock, files, nonce_files, earliest_read_point, milestones };
         commit(flushed.clone()).await?;
 
         self.host.memstores.subtract(flusher.nonces.byte_len());
         *flusher = Flusher::new(&flushed);
-        self.change_view(|view| self.thaw(view, flushed)).await;
+        if let Some(writer) = &mut writer {
+            writer.sequence = SequenceId(loaded_sequence);
+        }
+        self.change_view(writer, |view| self.thaw(view, flushed)).await;
+        self.read_point.fetch_max(loaded_sequence, Ordering::Release);
         Ok(true)
     }
 
@@ -151,8 +174,8 @@ impl Region {
     fn thaw(&self, view: &mut View, flushed: Flushed) {
         for (store, family) in view.stores.iter_mut().zip(&self.table.families) {
             store.memstores.truncate(1);
-            let file = flushed.files.iter().find(|file| file.family == family.name);
-            store.files.extend(file.map(|file| StoreFile::open(&self.host, file.clone())));
+            let files = flushed.files.iter().filter(|file| file.family == family.name);
+            store.files.extend(files.map(|file| StoreFile::open(&self.host, file.clone())));
         }
         view.milestones = flushed.milestones;
         self.unflushed.lock().frozen = Unflushed::default();

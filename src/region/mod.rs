@@ -8,6 +8,7 @@ mod admission;
 mod compaction;
 mod flush;
 mod host;
+mod intake;
 mod memory;
 mod memstore;
 mod nonces;
@@ -27,8 +28,9 @@ use std::sync::{
 
 use arc_swap::ArcSwap;
 pub use compaction::{Compaction, CompactionState, Survey};
-pub use flush::Unflushed;
+pub use flush::{Load, Unflushed};
 pub use host::{DATA_FOLDER, Host};
+pub use intake::ForeignFile;
 pub use memory::{Charge, Gauge, Memory};
 pub use nonces::{Nonce, NonceFile, Nonces};
 pub use read::{ActiveScanner, Cuts, FamilyQuery, Metrics, Output, Pace, Piece, Query, Scanner, Snapshot};
@@ -36,7 +38,7 @@ pub use record::Record;
 pub use reference::Reference;
 use smallvec::smallvec;
 pub use stored::{Compacted, Flushed};
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, MutexGuard};
 pub use write::{Applied, Condition, Expectation, Mutation, MutationKind, Pending, Write};
 
 use self::{
@@ -143,8 +145,12 @@ impl Region {
         self.view.store(Arc::new(view));
     }
 
-    async fn change_view(&self, change: impl FnOnce(&mut View)) {
-        let writer = self.writer.lock().await;
+    /// Takes the writer unless it is given.
+    async fn change_view(&self, writer: Option<MutexGuard<'_, Writer>>, change: impl FnOnce(&mut View)) {
+        let writer = match writer {
+            Some(writer) => writer,
+            None => self.writer.lock().await,
+        };
         let mut view = View::clone(&self.view.load());
         change(&mut view);
         let old = self.view.swap(Arc::new(view));

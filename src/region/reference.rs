@@ -13,12 +13,12 @@ use parking_lot::Mutex;
 
 use super::{Host, compaction::Findings};
 use crate::{
-    cell::{Cell, ColumnKey, Cursor, Direction, Io, Timestamp},
+    cell::{Cell, ColumnKey, Cursor, Direction, Io, SequenceId, Timestamp},
     error::Result,
     hfile::{FileCursor, HFile, Summary},
 };
 
-/// As the catalog stores it. The fields from `cells` on only guide compactions, and may be 0 for unknown.
+/// As the catalog stores it. The counts and times from `cells` on only guide compactions, and are 0 if unknown.
 #[derive(Clone, PartialEq, prost::Message)]
 pub struct Reference {
     #[prost(string, tag = "1")]
@@ -62,6 +62,12 @@ pub struct Reference {
     /// Whether it was made from all the files of its store.
     #[prost(bool, tag = "17")]
     pub is_major: bool,
+    /// For a file from elsewhere, whose cells' ids mean little here: see [`sequences`](Self::sequences).
+    #[prost(uint64, tag = "18")]
+    pub least_sequence: u64,
+    /// Whether it came by a bulk load.
+    #[prost(bool, tag = "19")]
+    pub is_loaded: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, prost::Message)]
@@ -76,7 +82,7 @@ pub struct Part {
 }
 
 impl Reference {
-    pub(super) fn to_new(name: String, family: Bytes, file: Summary) -> Self {
+    pub fn to_new(name: String, family: Bytes, file: Summary) -> Self {
         let (first_expiry, last_expiry) = file.expiries.unwrap_or_default();
         Self {
             name,
@@ -95,6 +101,12 @@ impl Reference {
             sequence: file.max_sequence.0,
             ..Self::default()
         }
+    }
+
+    /// The range into which its cells' sequence ids are moved as they are read, if they are.
+    pub fn sequences(&self) -> Option<(SequenceId, SequenceId)> {
+        let (least, greatest) = (SequenceId(self.least_sequence), SequenceId(self.sequence.max(self.least_sequence)));
+        (self.is_loaded || self.least_sequence > 0).then_some((least, greatest))
     }
 
     pub fn offsets(&self) -> Range<u64> {
@@ -174,7 +186,11 @@ impl StoreFile {
 
     pub fn cursor(self: &Arc<Self>, io: Io, read_ahead_bytes: u64) -> ReferenceCursor {
         let narrowed = self.reference.part.map(|_| self.clone());
-        ReferenceCursor { cursor: FileCursor::new(self.hfile.clone(), io).reading_ahead(read_ahead_bytes), narrowed }
+        ReferenceCursor {
+            cursor: FileCursor::new(self.hfile.clone(), io).reading_ahead(read_ahead_bytes),
+            narrowed,
+            sequences: self.reference.sequences(),
+        }
     }
 }
 
@@ -182,6 +198,7 @@ pub struct ReferenceCursor {
     cursor: FileCursor,
     /// Present if the file has rows that must not be seen.
     narrowed: Option<Arc<StoreFile>>,
+    sequences: Option<(SequenceId, SequenceId)>,
 }
 
 impl ReferenceCursor {
@@ -203,7 +220,11 @@ impl Cursor for ReferenceCursor {
 
     #[inline]
     fn cell(&self) -> Option<Cell<'_>> {
-        self.cursor.cell()
+        let cell = self.cursor.cell()?;
+        Some(match self.sequences {
+            None => cell,
+            Some((least, greatest)) => cell.with_sequence(cell.sequence().max(least).min(greatest)),
+        })
     }
 
     #[inline]

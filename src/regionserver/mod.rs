@@ -4,6 +4,7 @@
 //! again on another thread, with a fresh filter.
 
 mod admin;
+mod bulk_load;
 mod endpoint;
 mod get;
 mod load;
@@ -47,6 +48,7 @@ pub struct RegionServer {
     node: Arc<Node>,
     options: RegionServerOptions,
     scanners: Arc<Scanners>,
+    loads: bulk_load::Loads,
     pub slow_log: Arc<SlowLog>,
 }
 
@@ -55,7 +57,7 @@ impl RegionServer {
         let memory = node.host.memory;
         options.max_result_bytes = options.max_result_bytes.min(memory.max_reply_bytes());
         let scanners = Scanners::start(node.env(), node.host.boot, options.scanner_lease, memory.scanner_bytes());
-        Self { node, options, scanners, slow_log: Arc::new(SlowLog::new(slow_log)) }
+        Self { loads: Default::default(), node, options, scanners, slow_log: Arc::new(SlowLog::new(slow_log)) }
     }
 
     /// `ClientService`. The rarer calls are boxed, which keeps this future small.
@@ -65,6 +67,7 @@ impl RegionServer {
             "Mutate" => Box::pin(self.mutate(call)).await,
             "Scan" => Box::pin(self.scan(call)).await,
             "Multi" => Box::pin(self.multi(call.clone())).await,
+            "PrepareBulkLoad" | "BulkLoadHFile" | "CleanupBulkLoad" => Box::pin(self.serve_bulk_load(call)).await,
             "ExecService" => Box::pin(self.exec_service(call)).await,
             "ExecRegionServerService" => Err(unknown_endpoint(call)),
             _ => Err(call.unimplemented()),

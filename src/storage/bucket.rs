@@ -4,9 +4,10 @@ use std::{env, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
+use hdfs_native_object_store::HdfsObjectStoreBuilder;
 use object_store::{
     ObjectStore, ObjectStoreExt, PutMode, RetryConfig, WriteMultipart,
-    aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey},
+    aws::{AmazonS3Builder, AmazonS3ConfigKey},
     path::Path,
 };
 use tokio::runtime::Handle;
@@ -31,7 +32,7 @@ const CREDENTIAL_SOURCES: [&str; 5] = [
 
 #[derive(Clone)]
 pub struct Bucket {
-    store: Arc<AmazonS3>,
+    store: Arc<dyn ObjectStore>,
     url: Arc<str>,
     prefix: Path,
     runtime: Handle,
@@ -73,6 +74,17 @@ impl Bucket {
         Ok(Self { store: Arc::new(store), url: url.trim_end_matches('/').into(), prefix, runtime })
     }
 
+    /// A folder in HDFS, which is only ever someone else's. `HADOOP_CONF_DIR` and Hadoop's other variables apply.
+    pub(super) fn on_hdfs(root: &str, folder: &str, runtime: Handle) -> Result<Self> {
+        let url = format!("{root}/{folder}");
+        let refuse = |why: &dyn std::fmt::Display| Error::CannotStart(format!("cannot use {url}: {why}"));
+        let builder = HdfsObjectStoreBuilder::new().with_io_runtime(runtime.clone());
+        let builder = if root == "hdfs://" { builder } else { builder.with_url(root) };
+        let store = Arc::new(builder.build().map_err(|cause| refuse(&cause))?);
+        let prefix = Path::parse(folder).map_err(|cause| refuse(&cause))?;
+        Ok(Self { store, url: url.trim_end_matches('/').into(), prefix, runtime })
+    }
+
     /// `None` if there is no such object.
     pub fn size_of(&self, name: &str) -> Result<Option<u64>> {
         self.run("read", name, async {
@@ -84,7 +96,8 @@ impl Bucket {
     }
 
     fn path(&self, name: &str) -> Path {
-        self.prefix.parts().chain(Path::from(name).parts()).collect()
+        // `from` would escape letters that others' names may have.
+        self.prefix.parts().chain(Path::parse(name).unwrap_or_else(|_| Path::from(name)).parts()).collect()
     }
 
     fn failed(&self, action: &'static str, name: &str, cause: &object_store::Error) -> Error {

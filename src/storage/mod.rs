@@ -5,6 +5,7 @@
 
 mod bucket;
 mod directory;
+mod external;
 mod format;
 mod open_files;
 mod reserve;
@@ -17,6 +18,7 @@ use std::sync::Arc;
 pub use bucket::Bucket;
 use bytes::Bytes;
 pub use directory::Directory;
+pub use external::{ExternalRoots, Location};
 pub use format::{check_format, claim};
 pub use space::Space;
 

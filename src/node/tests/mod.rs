@@ -21,7 +21,14 @@ use crate::{
 
 fn options() -> NodeOptions {
     let (memory, defaults) = (Memory { total_bytes: 64 << 20 }, TableDefaults::default());
-    NodeOptions { host_name: "host".into(), port: 1, memory, defaults, syncs_wal: true }
+    NodeOptions {
+        host_name: "host".into(),
+        port: 1,
+        memory,
+        defaults,
+        syncs_wal: true,
+        external_roots: ExternalRoots { roots: None },
+    }
 }
 
 async fn start(env: &Env, storage: &Simulated) -> Arc<Node> {

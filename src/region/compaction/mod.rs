@@ -298,7 +298,7 @@ impl Compaction {
         let open = |reference| StoreFile::open(host, reference);
         let files =
             |view: &mut View| compacted.apply_to(&mut view.stores[task.family].files, |file| &file.reference, open);
-        region.change_view(|view| drop(files(view))).await;
+        region.change_view(None, |view| drop(files(view))).await;
         Ok(())
     }
 }

@@ -186,6 +186,8 @@ impl Survey {
 
     fn fate(&self, store: &Store, sample: Cell<'_>, read_point: SequenceId) -> Result<Fate> {
         let (region, row) = (&self.region, sample.row());
+        let moved = |(least, greatest)| sample.with_sequence(sample.sequence().clamp(least, greatest));
+        let sample = self.file.reference.sequences().map_or(sample, moved);
         let family = &region.table.families[self.family];
         let mut retention = Retention::new(family, region.host.env.now(), read_point, Some(Purge::NO_MARKER));
         if retention.has_expired(sample) && !family.new_version_behavior {
