@@ -194,6 +194,12 @@ impl Region {
         files.fold((0, 0), |(count, bytes), file| (count + 1, bytes + file.reference.share_bytes()))
     }
 
+    /// From one view, so that a flush cannot hide rows as it moves them from memstores to files.
+    pub fn may_hold_rows(&self) -> bool {
+        let view = self.view.load();
+        view.stores.iter().any(|store| !store.files.is_empty() || store.memstores.iter().any(|each| !each.is_empty()))
+    }
+
     fn out_of_range(&self, row: &[u8]) -> String {
         let (start, end, row) = (Escaped(&self.info.start_key), Escaped(&self.info.end_key), Escaped(row));
         format!("Requested row out of range for {}, startKey='{start}', endKey='{end}', row='{row}'", self.info)

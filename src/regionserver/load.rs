@@ -31,7 +31,8 @@ fn region_load(region: &Arc<Region>, is_local: bool) -> pb::RegionLoad {
         region_specifier: region.info.to_specifier(),
         stores: Some(region.table.families.len() as u32),
         storefiles: Some(files as u32),
-        storefile_size_mb: mb(file_bytes),
+        // Spark skips a region whose files have no size, whatever is in its memstores.
+        storefile_size_mb: mb(file_bytes.max(region.may_hold_rows().into())),
         mem_store_size_mb: mb(memstore_bytes),
         region_size_mb: mb(file_bytes + memstore_bytes),
         read_requests_count: Some(region.requests.reads()),
