@@ -190,7 +190,7 @@ pub struct SnapshotInfo {
     pub owner: Option<String>,
     #[prost(enumeration = "SnapshotKind", tag = "6")]
     pub kind: i32,
-    /// Only kept, for the tools that export it.
+    /// If above 0, the `MAX_FILESIZE` of a table that is restored from it and has none.
     #[prost(int64, tag = "7")]
     pub max_file_bytes: i64,
 }

@@ -45,7 +45,7 @@ impl Node {
             return refuse("the split switch is off");
         }
         let region = self.changeable_region(&info)?;
-        if !region.table.is_split_enabled {
+        if !region.table.is_split_enabled || !region.is_splittable() {
             return refuse("region split is disabled for the table");
         }
         let row = match row.filter(|row| !row.is_empty()) {

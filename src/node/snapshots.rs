@@ -1,10 +1,12 @@
 //! Takes, restores, clones and deletes snapshots. One is a copy of a table's references, and of no data.
 
+use hbase_protos as pb;
+
 use super::Node;
 use crate::{
     catalog::{Change, SnapshotInfo, SnapshotKind, Switch},
     error::{Error, Result},
-    schema::{TableDescriptor, TableName},
+    schema::{TableDescriptor, TableName, Values},
 };
 
 impl Node {
@@ -37,6 +39,11 @@ impl Node {
         }
         let record = &mut snapshot.table;
         record.schema.table_name = Some(table.to_proto());
+        // It spares a clone that is restored to another cluster a storm of splits.
+        if snapshot.info.max_file_bytes > 0 && Values::of_table(&record.schema).get("MAX_FILESIZE").is_none() {
+            let second = snapshot.info.max_file_bytes.to_string().into();
+            record.schema.attributes.push(pb::BytesBytesPair { first: "MAX_FILESIZE".into(), second });
+        }
         record.is_enabled = match self.is_enabled(table) {
             Ok(true) => return Err(Error::TableNotDisabled(table.to_string())),
             is_enabled => is_enabled.is_err(),

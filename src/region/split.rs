@@ -3,12 +3,20 @@
 use bytes::Bytes;
 
 use super::{Flushed, Region};
-use crate::{error::Result, schema::Values};
+use crate::{
+    error::Result,
+    schema::{SplitPolicy, Values},
+};
 
 /// Odd, so that the middle of a lone file is among them.
 const SAMPLES_PER_FILE: u64 = 15;
 
 impl Region {
+    /// The disabled policy refuses a split that is asked for too.
+    pub fn is_splittable(&self) -> bool {
+        self.limits.split.policy != SplitPolicy::Disabled
+    }
+
     /// Whether it has outgrown its table's policy, in a table of so many regions.
     pub fn is_due_to_split(&self, regions: usize) -> bool {
         self.file_totals().1 > self.limits.split.limit_bytes(regions, self.limits.flush_size_bytes)

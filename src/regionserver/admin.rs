@@ -121,7 +121,7 @@ impl RegionServer {
         Ok(pb::GetRegionInfoResponse {
             region_info: pb::RegionInfo { replica_id, ..region.info.to_proto() },
             compaction_state: request.compaction_state().then(|| compaction_state([&region]).into()),
-            splittable: Some(is_stored),
+            splittable: Some(is_stored && region.is_splittable()),
             mergeable: Some(is_stored),
             best_split_row: if request.best_split_row() && is_stored {
                 node.best_split_row(&region).await?
