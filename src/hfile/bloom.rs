@@ -34,7 +34,7 @@ pub struct BloomWriter {
     last_key: Vec<u8>,
     chunks: IndexBlock,
     key_count: u64,
-    chunk_bytes: u64,
+    pub(super) chunk_bytes: u64,
 }
 
 impl BloomWriter {

@@ -6,6 +6,11 @@ use crate::cell::{Cell, Kind, LATEST, SequenceId, Timestamp};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Summary {
     pub size_bytes: u64,
+    /// What its cells would take with no encoding or compression.
+    pub plain_bytes: u64,
+    /// Both are 0 unless we wrote the file.
+    pub index_bytes: u64,
+    pub bloom_bytes: u64,
     pub cell_count: u64,
     pub first_row: Vec<u8>,
     pub last_row: Vec<u8>,
@@ -82,6 +87,9 @@ impl Totals {
         let Self { min_timestamp, max_timestamp, earliest_put, expiries, max_sequence, .. } = *self;
         Summary {
             size_bytes,
+            plain_bytes: self.key_bytes + self.value_bytes + 8 * self.cells,
+            index_bytes: 0,
+            bloom_bytes: 0,
             cell_count: self.cells,
             first_row,
             last_row,

@@ -135,7 +135,8 @@ impl Writer {
             compression_codec: Some(self.options.compression as u32),
             encryption_key: None,
         };
-        Ok(totals.summary(out.finish(&encode_trailer(&trailer))?, self.first_row, last_row))
+        let summary = totals.summary(out.finish(&encode_trailer(&trailer))?, self.first_row, last_row);
+        Ok(Summary { index_bytes: index.uncompressed_bytes as u64, bloom_bytes: bloom.chunk_bytes, ..summary })
     }
 
     #[inline]

@@ -86,6 +86,7 @@ pub struct Region {
 pub struct Requests {
     reads: AtomicU64,
     writes: AtomicU64,
+    filtered: AtomicU64,
 }
 
 impl Requests {
@@ -95,6 +96,11 @@ impl Requests {
 
     pub fn reads(&self) -> u64 {
         self.reads.load(Ordering::Relaxed)
+    }
+
+    /// Rows that scans read, and their filters left out.
+    pub fn filtered(&self) -> u64 {
+        self.filtered.load(Ordering::Relaxed)
     }
 
     pub fn writes(&self) -> u64 {

@@ -68,6 +68,13 @@ pub struct Reference {
     /// Whether it came by a bulk load.
     #[prost(bool, tag = "19")]
     pub is_loaded: bool,
+    /// These three are for the status alone.
+    #[prost(uint64, tag = "20")]
+    pub plain_bytes: u64,
+    #[prost(uint64, tag = "21")]
+    pub index_bytes: u64,
+    #[prost(uint64, tag = "22")]
+    pub bloom_bytes: u64,
 }
 
 #[derive(Clone, Copy, PartialEq, prost::Message)]
@@ -88,6 +95,9 @@ impl Reference {
             name,
             family,
             size_bytes: file.size_bytes,
+            plain_bytes: file.plain_bytes,
+            index_bytes: file.index_bytes,
+            bloom_bytes: file.bloom_bytes,
             first_row: file.first_row.into(),
             last_row: file.last_row.into(),
             min_timestamp: file.min_timestamp,

@@ -6,7 +6,7 @@ use hbase_protos::{self as pb, get_region_info_response::CompactionState};
 
 use crate::{
     node::Node,
-    region::{Region, megabytes},
+    region::{Reference, Region, megabytes},
 };
 
 /// With one for each replica. A replica is only another name for its primary, so it holds and counts nothing.
@@ -14,7 +14,8 @@ pub fn region_loads(node: &Node, regions: &[Arc<Region>]) -> Vec<pb::RegionLoad>
     let is_local = node.host.storage.disk().is_some();
     let mut loads = Vec::new();
     for region in regions {
-        loads.push(region_load(region, is_local));
+        let sequence = node.catalog.state().region(&region.info).map(|stored| stored.flushed.sequence);
+        loads.push(pb::RegionLoad { complete_sequence_id: sequence.ok(), ..region_load(region, is_local) });
         loads.extend((1..region.table.replicas).map(|id| pb::RegionLoad {
             region_specifier: pb::RegionSpecifier { value: region.info.replica_name(id), ..region.info.to_specifier() },
             stores: Some(region.table.families.len() as u32),
@@ -27,8 +28,14 @@ pub fn region_loads(node: &Node, regions: &[Arc<Region>]) -> Vec<pb::RegionLoad>
 fn region_load(region: &Arc<Region>, is_local: bool) -> pb::RegionLoad {
     let mb = |bytes: u64| Some(megabytes(bytes) as u32);
     let ((files, file_bytes), memstore_bytes) = (region.file_totals(), region.unflushed().bytes as u64);
+    let references = region.references();
+    let total = |bytes: fn(&Reference) -> u64| references.iter().map(|file| file.share_of(bytes(file)) as u64).sum();
+    let kb = |bytes: u64| Some(bytes.div_ceil(1 << 10) as u32);
     pb::RegionLoad {
         region_specifier: region.info.to_specifier(),
+        store_uncompressed_size_mb: mb(total(|file| file.plain_bytes)),
+        total_static_index_size_kb: kb(total(|file| file.index_bytes)),
+        total_static_bloom_size_kb: kb(total(|file| file.bloom_bytes)),
         stores: Some(region.table.families.len() as u32),
         storefiles: Some(files as u32),
         // Spark skips a region whose files have no size, whatever is in its memstores.
@@ -36,6 +43,7 @@ fn region_load(region: &Arc<Region>, is_local: bool) -> pb::RegionLoad {
         mem_store_size_mb: mb(memstore_bytes),
         region_size_mb: mb(file_bytes + memstore_bytes),
         read_requests_count: Some(region.requests.reads()),
+        filtered_read_requests_count: Some(region.requests.filtered()),
         write_requests_count: Some(region.requests.writes()),
         data_locality: Some(if is_local && files > 0 { 1.0 } else { 0.0 }),
         last_major_compaction_ts: Some(region.last_major_compaction().cast_unsigned()),

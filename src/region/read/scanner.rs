@@ -1,7 +1,7 @@
 //! A scan between a client's calls. It then holds a read point, a position and the filter's state, but no memstore or
 //! block, so an abandoned scanner delays no flush and frees nothing when it goes.
 
-use std::sync::Arc;
+use std::sync::{Arc, atomic::Ordering};
 
 use super::{Cuts, Metrics, Output, Pace, Piece, Query, points::Registration, rows::RowReader};
 use crate::{cell::SequenceId, error::Result, region::Region};
@@ -55,6 +55,7 @@ impl ActiveScanner<'_> {
         rows.detach();
         let Metrics { rows_scanned, rows_filtered } = rows.metrics;
         registration.region.requests.count_reads(rows_scanned.saturating_sub(rows_filtered));
+        registration.region.requests.filtered.fetch_add(rows_filtered, Ordering::Relaxed);
         rows.metrics
     }
 }
