@@ -196,3 +196,50 @@ impl Procedures {
         self.env.now().cast_unsigned()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::future::ready;
+
+    use futures_util::FutureExt;
+    use tokio::sync::oneshot;
+
+    use super::*;
+    use crate::error::Error;
+
+    fn on(table: &str, nonce: u64) -> Submission<'static> {
+        Submission { class: "procedure.Test", subject: Subject::table_named(table), owner: "ann", nonce: (1, nonce) }
+    }
+
+    #[tokio::test]
+    async fn a_running_procedure_holds_its_table_and_its_nonce() {
+        let procedures = Procedures::new(Env::system(), 1);
+        let (release, released) = oneshot::channel::<()>();
+        let released = released.map(|_| Ok(())).shared();
+        let mut first = procedures.run(on("t", 1), released.clone()).boxed();
+        let mut second = procedures.run(on("default:t", 2), released).boxed();
+        let mut resent = procedures.run(on("t", 1), ready(Err(Error::TableExists("t".into())))).boxed();
+        assert!([&mut first, &mut second, &mut resent].into_iter().all(|run| run.now_or_never().is_none()));
+
+        let [lock] = &procedures.locks()[..] else { panic!("one table has one lock") };
+        assert_eq!((lock.resource_name(), lock.waiting_procedures.len()), ("t", 1));
+        let id = lock.exclusive_lock_owner_procedure.as_ref().unwrap().proc_id;
+        assert_eq!(procedures.result(id).state(), State::Running);
+
+        drop(release);
+        assert_eq!([first.await, resent.await, second.await], [Ok(id), Ok(id), Ok(id + 1)]);
+        assert_eq!((procedures.result(id).state(), procedures.locks()), (State::Finished, vec![]));
+        assert_eq!(procedures.result(id + 2).state(), State::NotFound);
+    }
+
+    #[tokio::test]
+    async fn the_list_keeps_failures_and_stays_short() {
+        let procedures = Procedures::new(Env::system(), 1);
+        for _ in 0..2 * MAX_ENDED {
+            procedures.run(on("t", 0), ready(Err(Error::TableNotFound("t".into())))).await.unwrap_err();
+        }
+        let list = procedures.list();
+        assert_eq!((list.len(), list[0].state()), (MAX_ENDED, ProcedureState::Rolledback));
+        assert!(procedures.result(list[0].proc_id).exception.is_some());
+    }
+}

@@ -119,6 +119,10 @@ impl Master {
     }
 
     async fn unassign(&self, call: &Call, region: &pb::RegionSpecifier) -> Result<u64> {
+        // It would close the primary.
+        if RegionInfo::replica_named(&region.value).is_some() {
+            return Err(lone_replica());
+        }
         self.run(call, TRANSIT, self.table_of(region), NO_NONCE, self.node.unassign_region(&region.value)).await
     }
 
@@ -131,13 +135,17 @@ impl Master {
 
 fn primary(region: pb::RegionInfo) -> Result<RegionInfo> {
     if region.replica_id() != 0 {
-        return Err(Error::Invalid("A replica follows its primary, and cannot be split or truncated alone".into()));
+        return Err(lone_replica());
     }
     let (table, start_key) = (TableName::from_proto(&region.table_name)?, region.start_key.unwrap_or_default());
     Ok(match table.is_meta() {
         true => RegionInfo::meta(),
         false => RegionInfo::new(table, region.region_id, start_key, region.end_key.unwrap_or_default()),
     })
+}
+
+fn lone_replica() -> Error {
+    Error::Invalid("A replica follows its primary, and cannot be split, truncated or closed alone".into())
 }
 
 /// The oldest of the regions' times, or 0.

@@ -66,7 +66,7 @@ struct Collector {
 }
 
 impl Node {
-    /// While it is off, until the next start, no data file is deleted unasked. Says whether it was on.
+    /// While it is off, until the next start, no data file is deleted. Says whether it was on.
     pub fn switch_collector(&self, is_on: bool) -> bool {
         let was_off = self.collection.keeps_files.swap(!is_on, Ordering::Relaxed);
         self.garbage_made.notify_one();
@@ -77,7 +77,7 @@ impl Node {
         !self.collection.keeps_files.load(Ordering::Relaxed)
     }
 
-    /// Waits for a round, and says whether all of it went well.
+    /// Waits for a round, and says whether it did all that it could.
     pub async fn collect_now(&self) -> bool {
         let (asker, answer) = oneshot::channel();
         self.collection.askers.lock().push(asker);
@@ -121,12 +121,12 @@ impl Collector {
         let outcomes = [
             expiry,
             self.raise_floor(node).await,
-            if node.is_collector_on() || !askers.is_empty() { self.delete_files(node).await } else { Ok(()) },
+            if node.is_collector_on() { self.delete_files(node).await } else { Ok(()) },
             node.catalog.checkpoint_if_due().await,
             self.drop_old_wals(node).await,
         ];
         for asker in askers {
-            let _ = asker.send(outcomes.iter().all(Result::is_ok));
+            let _ = asker.send(node.is_collector_on() && outcomes.iter().all(Result::is_ok));
         }
         if let Some(error) = outcomes.into_iter().find_map(Result::err) {
             tracing::warn!("cannot clean up storage, and will try again: {error}");

@@ -47,14 +47,19 @@ impl Node {
 
     /// If they differ from those in force, every region is opened again to take them up.
     pub async fn set_table_defaults(&self, defaults: TableDefaults) -> Result<()> {
-        if std::mem::replace(&mut *self.host.defaults.lock(), defaults) == defaults {
+        let before = std::mem::replace(&mut *self.host.defaults.lock(), defaults);
+        if before == defaults {
             return Ok(());
         }
         let names: Vec<_> = self.catalog.state().tables.keys().cloned().collect();
         for name in names {
             match self.modify_table(&name, |old| TableDescriptor::parse(old.schema().clone())).await {
                 Ok(()) | Err(Error::TableNotFound(_)) => {}
-                Err(error) => return Err(error),
+                Err(error) => {
+                    // Or a second try would find nothing to do.
+                    *self.host.defaults.lock() = before;
+                    return Err(error);
+                }
             }
         }
         Ok(())

@@ -15,7 +15,7 @@ const ABSENT_FEATURES: [(&str, &[&str]); 7] = [
     ("quotas", &["Quota", "Throttle"]),
     ("access control", &[".Grant", ".Revoke", "UserPermissions"]),
     ("clusters of several servers", &[".Decommission", "FavoredNodes"]),
-    ("bulk load", &["BulkLoad"]),
+    ("groups of servers", &["RSGroup"]),
 ];
 
 /// The service to which a connection's header binds it.
