@@ -3,7 +3,7 @@
 MAVEN := mvn --batch-mode --no-transfer-progress --file compat-tests/pom.xml
 KILL_ROUNDS ?= 5
 # The lists in compat-tests/upstream/lists that test-upstream runs, and a regex that narrows them.
-LISTS ?= data filters
+LISTS ?= data filters regions admin snapshots
 ONLY ?= .
 export ONLY
 DIST = grampus-$(shell cargo pkgid --package grampus | sed 's/.*[\#@]//')-$(shell rustc --print host-tuple)

@@ -1,5 +1,6 @@
 package grampus.compat;
 
+import static grampus.compat.Admins.startKeys;
 import static grampus.compat.Cells.F;
 import static grampus.compat.Cells.G;
 import static grampus.compat.Cells.put;
@@ -45,7 +46,6 @@ import org.apache.hadoop.hbase.client.Table;
 import org.apache.hadoop.hbase.client.TableDescriptor;
 import org.apache.hadoop.hbase.client.TableDescriptorBuilder;
 import org.apache.hadoop.hbase.constraint.ConstraintException;
-import org.apache.hadoop.hbase.util.Bytes;
 import org.junit.jupiter.api.function.Executable;
 
 /** Tables, namespaces and status, with the exception class of each ordinary mistake. */
@@ -74,7 +74,7 @@ class AdminTest {
     Table table = hbase.create(schema("f"), "m", "c", "m,1");
     table.put(Stream.of("a", "c", "m", "m,0", "z").map(row -> put(row, "f:q=v")).toList());
 
-    assertEquals(List.of("", "c", "m", "m,1"), startKeys(hbase, table));
+    assertEquals(List.of("", "c", "m", "m,1"), startKeys(hbase.admin, table.getName()));
     assertEquals(List.of("a f:q=v", "c f:q=v", "m f:q=v", "m,0 f:q=v", "z f:q=v"), scan(table, new Scan()));
   }
 
@@ -116,7 +116,7 @@ class AdminTest {
       hbase.admin.truncateTable(table.getName(), preserveSplits);
 
       assertEquals(List.of(), scan(table, new Scan()));
-      assertEquals(preserveSplits ? List.of("", "m") : List.of(""), startKeys(hbase, table));
+      assertEquals(preserveSplits ? List.of("", "m") : List.of(""), startKeys(hbase.admin, table.getName()));
     }
   }
 
@@ -225,10 +225,5 @@ class AdminTest {
 
   private static void assertFailsWith(Class<? extends IOException> expected, CompletableFuture<?> call) {
     assertInstanceOf(expected, assertThrows(CompletionException.class, call::join).getCause());
-  }
-
-  private static List<String> startKeys(Fixture hbase, Table table) throws IOException {
-    return hbase.admin.getRegions(table.getName()).stream().map(region -> Bytes.toString(region.getStartKey()))
-        .sorted().toList();
   }
 }

@@ -32,7 +32,8 @@ class ProtosTest {
     Process example = new ProcessBuilder(Checkout.path("target/debug/examples/descriptors").toString()).start();
     // The Spark connector's message is in none of HBase's jars. The connector's own test proves it.
     ours = declarations(FileDescriptorSet.parseFrom(example.getInputStream()).getFileList().stream()
-        .filter(file -> !file.getPackage().equals("google.protobuf") && !file.getName().equals("spark.proto")).toList());
+        .filter(file -> !file.getPackage().equals("google.protobuf")
+            && !file.getName().equals("spark.proto")).toList());
     assertEquals(0, example.waitFor());
 
     List<FileDescriptorProto> files = new ArrayList<>();

@@ -1,33 +1,141 @@
 package grampus.compat;
 
+import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertLinesMatch;
 
 import grampus.harness.Checkout;
 import grampus.harness.Child;
+import grampus.harness.Server;
+import grampus.harness.Server.Kind;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.Set;
+import java.util.concurrent.Future;
+import java.util.concurrent.FutureTask;
+import java.util.regex.Pattern;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import java.util.zip.ZipFile;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
-/** Types the commands of a transcript into the stock shell. Each expected line is literal text or a regex. */
+/**
+ * Types the commands of a transcript into the stock shell, and compares what it prints, with times, ids and addresses
+ * replaced by their names. The transcript's first lines say how it is written.
+ */
 class ShellTest {
   private static final Path TRANSCRIPT = Checkout.path("compat-tests/src/test/resources/shell-transcript.txt");
   private static final String PROMPT = "> ";
+  private static final String ONLY_HBASE = "hbase| ";
+  private static final String ONLY_GRAMPUS = "grampus| ";
+  private static final Pattern NOISE = Pattern.compile("|at .*|Caused by: .*|\\.\\.\\. \\d+ more|For usage .*");
+  /** Regexes and their replacements, in order. */
+  private static final String[][] VARYING = {
+    {"^Took [\\d.]+ seconds", ""},
+    {"^\\s*hbase:\\d+:0> ", PROMPT},
+    {"\\s+", " "},
+    {"(localhost|127\\.0\\.0\\.1)(,\\d+,\\d+|:\\d+( \\d{13})?)", "SERVER"},
+    {"\\d{13}\\.[0-9a-f]{32}\\.|\\b[0-9a-f]{32}\\b|0x[0-9a-f]+", "ID"},
+    {"20\\d\\d-\\d\\d-\\d\\d[ T]\\d\\d:\\d\\d:\\d\\d(\\.\\d+| \\+0000| UTC)?", "TIME"},
+    {"org\\.apache\\.hadoop\\.hbase\\.", "~."},
+  };
 
-  @OnEveryServer
-  void printsWhatItPrintsForHBase(Fixture hbase, @TempDir Path folder) throws IOException {
-    List<String> expected = Files.readAllLines(TRANSCRIPT);
-    Path typed = Files.write(folder.resolve("typed"),
-        expected.stream().filter(line -> line.startsWith(PROMPT)).map(line -> line.replaceFirst(PROMPT, "")).toList());
-    ProcessBuilder shell = new ProcessBuilder(
-        Checkout.path("scripts/stock/shell").toString(), "" + hbase.server.zookeeperPort());
-    shell.redirectInput(typed.toFile()).environment().put("TZ", "UTC");
+  @OnEveryKind
+  void printsWhatItPrintsForHBase(Kind kind, @TempDir Path folder) throws Exception {
+    List<String> transcript = transcript();
+    String own = kind == Kind.HBASE ? ONLY_HBASE : ONLY_GRAMPUS;
+    List<String> expected = transcript.stream().filter(line -> line.startsWith(own) || !differs(line))
+        .map(line -> line.startsWith(own) ? line.substring(own.length()) : line).toList();
+    Path typed = Files.write(folder.resolve("typed"), transcript.stream()
+        .filter(line -> line.startsWith(PROMPT)).map(line -> line.substring(PROMPT.length())).toList());
 
-    List<String> printed = Child.run(shell).lines()
-        .map(line -> line.replaceFirst("^hbase:\\d+:0> ", PROMPT).replaceAll(" +", " ").strip())
-        .dropWhile(banner -> !banner.startsWith(PROMPT))
-        .filter(line -> !line.isEmpty() && !line.startsWith("Took ")).toList();
-    assertLinesMatch(expected, printed, String.join("\n", printed));
+    try (Server server = Server.of(kind)) {
+      Future<?> restart = start(server, folder);
+      ProcessBuilder shell =
+          new ProcessBuilder(Checkout.path("scripts/stock/shell").toString(), "" + server.zookeeperPort());
+      shell.redirectInput(typed.toFile()).environment().put("TZ", "UTC");
+      List<String> printed = Child.run(shell).lines().map(ShellTest::scrub).dropWhile(line -> !line.startsWith(PROMPT))
+          .filter(line -> !NOISE.matcher(line).matches()).toList();
+      Path saved = Files.write(Checkout.path("compat-tests/target/shell-" + kind + ".txt"), printed);
+      assertLinesMatch(expected, printed, "The output is in " + saved);
+      restart.get();
+    }
+  }
+
+  @Test
+  void theTranscriptUsesEveryCommand() throws IOException {
+    Set<String> commands = commands();
+    assertEquals(168, commands.size());
+    transcript().stream().filter(line -> line.startsWith(PROMPT)).flatMap(ShellTest::commandsIn)
+        .forEach(commands::remove);
+    assertEquals(Set.of(), commands);
+  }
+
+  @Test
+  void theDocsNameEveryCommandThatDiffers() throws IOException {
+    String docs = Files.readString(Checkout.path("docs/compatibility.md"));
+    Set<String> commands = commands();
+    String typed = "";
+    for (String line : transcript()) {
+      typed = line.startsWith(PROMPT) ? line : typed;
+      if (differs(line)) {
+        assertEquals(List.of(), commandsIn(typed).filter(commands::contains)
+            .filter(command -> !docs.contains("`" + command + "`")).toList());
+      }
+    }
+  }
+
+  /** Grampus ends at {@code stop_regionserver}, so it is started once more, for {@code stop_master}. */
+  private static Future<?> start(Server server, Path folder) throws IOException {
+    if (server.kind() == Kind.HBASE) {
+      // For processlist. The jar lacks the folders without which its web server does not start.
+      Files.createDirectories(folder.resolve("hbase-webapps/regionserver"));
+      Files.createDirectories(folder.resolve("hbase-webapps/static"));
+      server.environment("EXTRA_CLASSPATH", folder.toString()).setting("hbase.regionserver.info.port", 0)
+          .setting("hbase.regionserver.info.bindAddress", "127.0.0.1");
+    }
+    ProcessHandle first = ProcessHandle.of(server.start().pid()).orElseThrow();
+    FutureTask<?> restart = new FutureTask<>(() -> {
+      if (server.kind() != Kind.HBASE) {
+        first.onExit().get();
+        assertEquals(0, server.awaitExit());
+        server.launch();
+      }
+      return null;
+    });
+    new Thread(restart).start();
+    return restart;
+  }
+
+  private static List<String> transcript() throws IOException {
+    return Files.readAllLines(TRANSCRIPT).stream().filter(line -> !line.isEmpty() && !line.startsWith("# ")).toList();
+  }
+
+  private static boolean differs(String line) {
+    return line.startsWith(ONLY_HBASE) || line.startsWith(ONLY_GRAMPUS);
+  }
+
+  /** The first word of each statement, or of what it assigns. */
+  private static Stream<String> commandsIn(String typed) {
+    return Pattern.compile("(?:^>|;| =) (\\w+)").matcher(typed).results().map(match -> match.group(1));
+  }
+
+  /** The shell's jar has a file for each. */
+  private static Set<String> commands() throws IOException {
+    String jars = Child.run(new ProcessBuilder(
+        Checkout.path("scripts/stock/classpath").toString(), "org.apache.hbase:hbase-shell:2.4.17"));
+    try (ZipFile jar = new ZipFile(jars.split(":")[0])) {
+      return jar.stream().map(entry -> Pattern.compile("shell/commands/(\\w+)\\.rb").matcher(entry.getName()))
+          .filter(name -> name.matches()).map(name -> name.group(1)).collect(Collectors.toSet());
+    }
+  }
+
+  private static String scrub(String line) {
+    for (String[] rule : VARYING) {
+      line = line.replaceAll(rule[0], rule[1]);
+    }
+    return line.strip();
   }
 }
