@@ -28,10 +28,9 @@ use crate::{
     env::Env,
     error::{Error, Result},
     log::{Frame, Log, LogOptions, LogPlace, LogReader, Position},
-    storage::Storage,
+    storage::{CATALOG_FOLDER, Storage},
 };
 
-pub const LOG_FOLDER: &str = "catalog";
 pub const LOG_ID: u64 = u64::from_le_bytes(*b"catalog\0");
 /// A checkpoint is due when the log since the last weighs this much, or as much as that checkpoint if it is larger.
 const CHECKPOINT_WEIGHT: u64 = if cfg!(test) { 2 << 10 } else { 2 << 20 };
@@ -193,7 +192,7 @@ pub fn changes_in(mut record: &[u8]) -> impl Iterator<Item = Result<Change>> {
 }
 
 pub fn log_place(env: Env, storage: Arc<dyn Storage>) -> LogPlace {
-    LogPlace { env, storage, folder: LOG_FOLDER.into(), id: LOG_ID }
+    LogPlace { env, storage, folder: CATALOG_FOLDER.into(), id: LOG_ID }
 }
 
 fn damaged(cause: impl ToString) -> Error {

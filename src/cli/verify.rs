@@ -18,7 +18,7 @@ use crate::{
     env::Env,
     error::{Error, Result},
     inspect::output_error,
-    storage::{Bucket, Directory, Storage, check_format},
+    storage::{Bucket, Directory, Storage},
     verify::verify,
 };
 
@@ -41,12 +41,9 @@ pub struct VerifyArguments {
 pub fn run(arguments: VerifyArguments, runtime: &Handle) -> Result<()> {
     let storage: Arc<dyn Storage> = match parse_data(arguments.place.unwrap_or(arguments.data.data))? {
         Data::Bucket(url) => Arc::new(Bucket::from_env(&url, runtime.clone())?),
-        Data::Directory(path) => {
-            let directory = Directory::read_only(&path)?;
-            // Locking would create a directory that is missing.
-            check_format(&directory)?;
-            Arc::new(if arguments.salvage { Directory::lock(&path)? } else { directory })
-        }
+        // Locking would create a directory that is missing.
+        Data::Directory(path) if arguments.salvage && path.is_dir() => Arc::new(Directory::lock(&path)?),
+        Data::Directory(path) => Arc::new(Directory::read_only(&path)?),
     };
     let location = storage.location();
     // Drawn only on a terminal.

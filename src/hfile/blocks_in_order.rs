@@ -10,10 +10,6 @@ use super::tail::{TRAILER_LEN, TRAILER_MAGIC};
 use crate::error::Result;
 use crate::storage::{ReadAt, read_around_damage};
 
-const WINDOW_BYTES: u64 = 1 << 20;
-/// A bucket charges time and money by the request.
-const LONGEST_WINDOW_BYTES: u64 = 4 << 20;
-
 /// The magic of each kind of block that HBase writes, and what it is called in messages.
 const KINDS: [(&[u8; 8], &str); 10] = [
     (BlockKind::Data.magic(), "data"),
@@ -123,7 +119,7 @@ impl<'a> BlocksInOrder<'a> {
     fn load(&mut self, offset: u64, len: u64) -> Result<&[u8]> {
         let len = len.min(self.end - offset);
         if offset < self.window_offset || offset + len > self.window_offset + self.window.len() as u64 {
-            let usual = (2 * self.window.len() as u64).clamp(WINDOW_BYTES, LONGEST_WINDOW_BYTES);
+            let usual = self.source.stride_bytes();
             // Never hold two windows at once.
             self.window = Bytes::new();
             self.window = read_around_damage(self.source, offset, len.max(usual).min(self.end - offset) as usize)?;

@@ -7,7 +7,7 @@ use futures_util::{StreamExt, stream};
 use super::Node;
 use crate::{
     catalog::{Change, Flush},
-    error::Result,
+    error::{Error, Result},
     region::{Load, Region, Unflushed},
     storage::Disk,
 };
@@ -96,7 +96,10 @@ impl Node {
             if due.is_empty() {
                 host.env.timeout(PERIOD, host.flush_wanted.notified()).await;
             } else if let Err(error) = self.flush_regions(&due).await {
-                tracing::warn!("a flush failed, and will be tried again: {error}");
+                // A full disk is reported once, by its own watch.
+                if !matches!(error, Error::DiskFull(_)) {
+                    tracing::warn!("a flush failed, and will be tried again: {error}");
+                }
                 host.env.sleep(PAUSE_AFTER_FAILURE).await;
             }
         }

@@ -2,17 +2,20 @@
 
 use bytes::Bytes;
 
-use super::Storage;
+use super::{Storage, list_numbered};
 use crate::error::{Error, Result};
 
 const NAME: &str = "GRAMPUS";
-const CONTENTS: &str = "Grampus storage, format 1\n";
+const PREFIX: &str = "Grampus storage, format ";
+const VERSION: u32 = 1;
+/// Storage has a log there from its first start on.
+pub const CATALOG_FOLDER: &str = "catalog";
 
 /// Checks that the storage is ours, or makes it so if it is empty. Storage that holds anything else is left untouched.
 pub fn claim(storage: &dyn Storage) -> Result<()> {
     let refuse = |why: &str| Err(Error::CannotStart(format!("{} {why}", storage.location())));
     let mut names: Vec<String> = storage.list("")?.into_iter().map(|entry| entry.name).collect();
-    if !names.iter().any(|name| name == NAME) {
+    if !names.iter().any(|name| name == NAME) && list_numbered(storage, CATALOG_FOLDER)?.is_empty() {
         // What a new volume, a file manager or our own interrupted first start leaves in an empty folder.
         names.retain(|name| !(name.starts_with(NAME) || ["lost+found", ".DS_Store", ".gitkeep"].contains(&&**name)));
         if names.iter().any(|name| name == "hbase.version" || name == "hbase.id") {
@@ -23,10 +26,10 @@ pub fn claim(storage: &dyn Storage) -> Result<()> {
                 "holds something other than Grampus data, such as {name:?}; give it an empty folder"
             ));
         }
-        storage.create(NAME, Bytes::from(CONTENTS))?;
+        storage.create(NAME, contents())?;
     }
     check_format(storage)?;
-    if storage.create(NAME, Bytes::from(CONTENTS))? {
+    if storage.create(NAME, contents())? {
         return refuse(
             "ignores conditional writes (If-None-Match), without which two servers could overwrite each other",
         );
@@ -34,17 +37,28 @@ pub fn claim(storage: &dyn Storage) -> Result<()> {
     Ok(())
 }
 
-/// Checks that the storage is ours, and changes nothing.
+/// Checks that the storage is ours, and changes nothing. [`Error::Corrupt`] means that it is, but no longer says so.
 pub fn check_format(storage: &dyn Storage) -> Result<()> {
-    let why = match storage.read(NAME)? {
-        Some(contents) if contents == CONTENTS => return Ok(()),
-        Some(contents) => {
-            let found = String::from_utf8_lossy(&contents);
-            format!("is in a format that this release does not know: its file {NAME} says {:.60?}", found.trim())
+    let refuse = |why: String| Err(Error::CannotStart(format!("{} {why}", storage.location())));
+    let found = storage.read(NAME)?.map(|contents| String::from_utf8_lossy(&contents).into_owned());
+    let version = found.as_ref().and_then(|found| found.strip_prefix(PREFIX)?.trim().parse::<u32>().ok());
+    match version {
+        Some(VERSION) => Ok(()),
+        Some(version) => refuse(format!("is in format {version}, which this release does not know")),
+        None if list_numbered(storage, CATALOG_FOLDER)?.is_empty() => {
+            refuse(format!("is not Grampus storage: it has no file named {NAME} that says so"))
         }
-        None => format!("is not Grampus storage: it has no file named {NAME}"),
-    };
-    Err(Error::CannotStart(format!("{} {why}", storage.location())))
+        None => Err(Error::corrupt(format!("{}/{NAME}", storage.location()), "it is missing, or names no format")),
+    }
+}
+
+/// For storage that [`check_format`] finds damaged.
+pub fn restore_format(storage: &dyn Storage) -> Result<()> {
+    storage.replace(NAME, contents())
+}
+
+fn contents() -> Bytes {
+    format!("{PREFIX}{VERSION}\n").into()
 }
 
 #[cfg(test)]

@@ -19,7 +19,7 @@ pub use bucket::Bucket;
 use bytes::Bytes;
 pub use directory::Directory;
 pub use external::{ExternalRoots, Location};
-pub use format::{check_format, claim};
+pub use format::{CATALOG_FOLDER, check_format, claim, restore_format};
 pub use space::Space;
 
 use crate::error::{Error, Result};
@@ -67,6 +67,11 @@ pub trait Storage: Send + Sync {
 pub trait ReadAt: Send + Sync {
     /// Exactly `len` bytes from `offset`, or an error.
     fn read_at(&self, offset: u64, len: usize) -> Result<Bytes>;
+
+    /// How much to ask for at a time, to read it all. A bucket charges time and money by the request.
+    fn stride_bytes(&self) -> u64 {
+        4 << 20
+    }
 }
 
 /// Writes one new object from start to end. Dropping it unfinished may leave part of the object behind.

@@ -58,6 +58,11 @@ impl ReadAt for LazyFile {
         file.and_then(|file| file.read_exact_at(&mut bytes, offset)).map_err(|cause| read_error(&self.path, cause))?;
         Ok(bytes.into())
     }
+
+    /// More than the processor's cache holds is slower.
+    fn stride_bytes(&self) -> u64 {
+        512 << 10
+    }
 }
 
 impl Drop for LazyFile {

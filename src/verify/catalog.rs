@@ -9,7 +9,7 @@ use crate::{
     error::{Error, Result},
     log::{Frame, Gap, LogReader, Position, Step},
     schema::TableName,
-    storage::Storage,
+    storage::{CATALOG_FOLDER, Storage},
 };
 
 /// Of the edits that damaged bytes seem to hold, only so many are named.
@@ -49,7 +49,7 @@ impl CheckedCatalog {
                         }
                         if let Err(error) = change.and_then(|change| rebuilder.apply(change)) {
                             let flaw = format!("frame {} holds an edit that does not apply", frame.position().0);
-                            damage.push(Damage::new(catalog::LOG_FOLDER, flaw).costing(error));
+                            damage.push(Damage::new(CATALOG_FOLDER, flaw).costing(error));
                             rebuilder.has_lost_edits = true;
                         }
                     }
@@ -66,8 +66,7 @@ impl CheckedCatalog {
             }
         }
         if reader.position() < newest {
-            damage
-                .push(Damage::new(catalog::LOG_FOLDER, "it ends before its checkpoint").costing("the edits up to it"));
+            damage.push(Damage::new(CATALOG_FOLDER, "it ends before its checkpoint").costing("the edits up to it"));
             rebuilder.has_lost_edits = true;
         }
         let Rebuilder { state, has_lost_edits, superseded, losses } = rebuilder;
@@ -78,7 +77,7 @@ impl CheckedCatalog {
     /// `boot` is the latest that has left anything in storage.
     pub fn check_covers(&mut self, boot: u64) {
         if boot > self.state.cluster.boot {
-            let damage = Damage::new(catalog::LOG_FOLDER, "it is missing, or older than the data");
+            let damage = Damage::new(CATALOG_FOLDER, "it is missing, or older than the data");
             self.damage.push(damage.costing(format!("the edits of the server's starts up to number {boot}")));
             self.state.cluster.boot = boot;
             self.has_lost_edits = true;
@@ -125,7 +124,7 @@ impl CheckedCatalog {
             changes.extend((schema != *table.descriptor.schema()).then_some(Change::AlterTable(schema)));
         }
         if !losses.is_empty() {
-            self.damage.push(Damage { losses, ..Damage::new(catalog::LOG_FOLDER, "it does not agree with the data") });
+            self.damage.push(Damage { losses, ..Damage::new(CATALOG_FOLDER, "it does not agree with the data") });
             self.has_lost_edits = true;
         }
         changes.into_iter().try_for_each(|change| self.state.apply(change))

@@ -18,7 +18,7 @@ use crate::{
     storage::Storage,
 };
 
-/// Each holds a window of 4 MiB, a block, and a little of its index. Most of them wait, in a bucket.
+/// Each holds up to 4 MiB of its file, a block, and a little of its index. Most of them wait, in a bucket.
 const BUCKET_READERS: usize = 16;
 const MAX_DISK_READERS: usize = 16;
 

@@ -50,7 +50,10 @@ struct Logs {
 
 pub async fn verify(env: Env, storage: Arc<dyn Storage>, progress: ProgressBar) -> Result<Report> {
     let site = Site { env, storage };
-    site.run(check_format).await?;
+    let format_damage = match site.run(check_format).await {
+        Err(Error::Corrupt { object, detail }) => Some(Damage::new(object, detail)),
+        checked => checked.map(|()| None)?,
+    };
     let logs = Logs::read_settled(&site, &progress).await?;
     let mut files = files::check(&site, &logs, &progress).await;
     if files.has_findings() {
@@ -60,7 +63,9 @@ pub async fn verify(env: Env, storage: Arc<dyn Storage>, progress: ProgressBar) 
             files.keep_those_named_by(&catalog.state);
         }
     }
-    Report::new(site, logs, files)
+    let mut report = Report::new(site, logs, files)?;
+    report.damage.extend(format_damage);
+    Ok(report)
 }
 
 impl Logs {

@@ -20,13 +20,13 @@ use indicatif::ProgressBar;
 
 use super::{Logs, Report, Site, files::DamagedFile};
 use crate::{
-    catalog::{LOG_FOLDER, State, Wal, checkpoint},
+    catalog::{State, Wal, checkpoint},
     error::{Error, Result},
     hfile::{Audit, Summary, Writer, WriterOptions},
     log::{LogPlace, Position},
     node::LEASE_TERM,
     region::{Flushed, Host},
-    storage::{Storage, list_numbered, numbered},
+    storage::{CATALOG_FOLDER, Storage, check_format, list_numbered, numbered, restore_format},
 };
 
 const FOLDER: &str = "set-aside";
@@ -44,6 +44,10 @@ impl Report {
             for name in logs.objects_to_keep(storage, &damaged_files)? {
                 storage.copy(&name, &format!("{folder}/{name}"))?;
             }
+
+            check_format(storage).or_else(|error| {
+                if matches!(error, Error::Corrupt { .. }) { restore_format(storage) } else { Err(error) }
+            })?;
 
             let rescued = damaged_files.iter().filter(|file| file.remains.is_some());
             progress.set_length(rescued.map(|file| logs.data_files[&file.damage.object]).sum());
@@ -116,7 +120,7 @@ impl Logs {
         let damaged = damaged_files.iter().map(|file| &file.damage.object);
         kept.extend(damaged.filter(|name| self.data_files.contains_key(*name)).cloned());
         if !self.catalog.damage.is_empty() {
-            for folder in [LOG_FOLDER, checkpoint::FOLDER] {
+            for folder in [CATALOG_FOLDER, checkpoint::FOLDER] {
                 let objects = storage.list(folder)?.into_iter().filter(|entry| entry.size_bytes.is_some());
                 kept.extend(objects.map(|entry| format!("{folder}/{}", entry.name)));
             }

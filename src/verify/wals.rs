@@ -146,9 +146,9 @@ impl CheckedWal {
         if let Some(damage) = self.damage.last_mut().filter(|_| trail.seen_at != now)
             && let skipped @ 1.. = record.sequence.0.saturating_sub(trail.sequence + 1)
         {
-            let (info, writes) = (&trail.region.info, counted(skipped, "write"));
+            let (info, records) = (&trail.region.info, counted(skipped, "record"));
             let (start, end) = (Escaped(&info.start_key), Escaped(&info.end_key));
-            damage.losses.push(format!("{writes} to table {}, in the region from '{start}' to '{end}'", info.table));
+            damage.losses.push(format!("{records} of table {}, in the region from '{start}' to '{end}'", info.table));
         }
         (trail.sequence, trail.seen_at) = (trail.sequence.max(record.sequence.0), now);
     }

@@ -155,3 +155,14 @@ fn a_damaged_catalog_stops_the_start() {
     damage(Path::new(&last), 53);
     assert_refused(storage.path(), &["--data", "."], "`grampus verify`");
 }
+
+#[test]
+fn storage_that_no_longer_says_whose_it_is_loses_nothing() {
+    let storage = storage();
+    fs::write(storage.path().join("GRAMPUS"), [0; 26]).unwrap();
+    assert_refused(storage.path(), &["--data", "."], "`grampus verify`");
+    assert_says(storage.path(), &["verify", ".", "--salvage", "--yes"], "", 0, &["Nothing is lost.", "Salvaged."]);
+    Server::start(serve(storage.path(), &["--data", "."])).stop();
+    fs::write(storage.path().join("GRAMPUS"), "Grampus storage, format 2\n").unwrap();
+    assert_says(storage.path(), &["verify", ".", "--salvage", "--yes"], "", 2, &["format 2"]);
+}

@@ -126,8 +126,10 @@ fn any_object_may_be_damaged_or_missing() {
         let (text, lost) = salvage_and_serve(&whole.fork(0), 0, "no damage");
         assert!(text.ends_with("No damage.") && lost.is_empty(), "{text}");
         let mut random = fastrand::Rng::with_seed(1);
-        for (name, bytes) in objects(&whole).into_iter().filter(|(name, _)| name != "GRAMPUS") {
-            for harm in 0..3 {
+        for (turn, (name, bytes)) in (0..).zip(objects(&whole)) {
+            // Many objects are alike, and share the harms among them.
+            let is_one_of_many = name.starts_with("data/") || medium == Medium::Bucket;
+            for harm in (0..3).filter(|harm| !is_one_of_many || *harm == (turn + u8::from(is_collected)) % 3) {
                 let (seed, at) = (random.u64(..1 << 32), random.usize(..used_len(&bytes)));
                 let (storage, case) = (whole.fork(seed), format!("{medium:?} {is_collected} {name} {harm} at {at}"));
                 match harm {
@@ -169,7 +171,7 @@ fn the_report_names_what_is_lost() {
     for (number, folder, losses) in [
         (45, "data/", &["Lost: cells of table t, family g, in rows 'row"][..]),
         (5, "data/", &["Lost: cells of snapshot s, family g", "Lost: cells of table t, family g"]),
-        (52, "wal/", &["Lost: 1 write to table t, in the region from '' to 'row30'", "family f, row 'row04'"]),
+        (52, "wal/", &["Lost: 1 record of table t, in the region from '' to 'row30'", "family f, row 'row04'"]),
     ] {
         let (storage, value) = (whole.fork(1), format!("value{number}\0"));
         for (name, bytes) in objects(&whole).into_iter().filter(|(name, _)| name.starts_with(folder)) {
