@@ -34,6 +34,7 @@ impl ForeignFile {
 
     /// Leaves nothing behind if it fails, as far as storage allows. The caller commits the copy or deletes it.
     pub fn take_in(&self, host: &Host, family: &Bytes) -> Result<Reference> {
+        host.space.check()?;
         let name = host.new_file_name();
         let taken = self.copy(host, &name).and_then(|()| self.check(host, &name, family));
         taken.inspect_err(|_| drop(host.storage.delete(std::slice::from_ref(&name))))
