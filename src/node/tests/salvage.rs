@@ -7,6 +7,7 @@ use indicatif::ProgressBar;
 use super::*;
 use crate::{
     catalog::SnapshotInfo,
+    log::Pieces,
     verify::{Report, verify},
 };
 
@@ -148,21 +149,41 @@ fn any_object_may_be_damaged_or_missing() {
     }
 }
 
-#[test]
-fn each_edit_of_the_catalog_may_be_lost() {
-    let whole = lived_in(Medium::Disk, false);
+/// Damages each frame of the catalog in turn, and returns how many rows each has cost.
+fn lose_each_edit(whole: &Simulated) -> Vec<usize> {
     let name = numbered("catalog", 0);
-    let frames =
-        crate::log::Pieces::new(objects(&whole)[&name].clone(), None).filter(|(_, piece)| piece.header().is_some());
-    for (seed, (offset, _)) in (0..).zip(frames) {
+    let frames = Pieces::new(objects(whole)[&name].clone(), None).filter(|(_, piece)| piece.header().is_some());
+    let lose = |(seed, (offset, _))| {
         let (storage, case) = (whole.fork(seed), format!("frame {seed}"));
         storage.damage(&name, offset + 52);
         let refusal = run(seed, async |env| Node::start(env, Arc::new(storage.fork(0)), options()).await.err());
         assert!(matches!(refusal, Some(Error::Corrupt { .. })), "{case}");
-        let (text, lost) = salvage_and_serve(&storage, seed, &case);
-        // One flush, or the writes that only the WAL has.
-        assert!(lost.len() <= 10, "{case}: {lost:?}\n{text}");
-    }
+        salvage_and_serve(&storage, seed, &case).1.len()
+    };
+    (0..).zip(frames).map(lose).collect()
+}
+
+#[test]
+fn a_lost_edit_costs_at_most_one_flush_or_the_unflushed_writes() {
+    let costs = lose_each_edit(&lived_in(Medium::Disk, false));
+    assert!(costs.len() > 10 && costs.iter().all(|rows| *rows <= 10), "{costs:?}");
+}
+
+#[test]
+fn the_wal_shows_that_a_table_was_altered_and_enabled() {
+    let storage = Simulated::new(Medium::Disk, 1);
+    run(1, async |env| {
+        let (node, mut schema) = (start(&env, &storage).await, table(&[]).schema().clone());
+        schema.column_families.pop();
+        let _upkeep = node.schema_locks.lock_upkeep().await;
+        node.create_table(&TableDescriptor::parse(schema).unwrap(), vec![]).await.unwrap();
+        node.disable_table(&name()).await.unwrap();
+        node.modify_table(&name(), |_| Ok(table(&[]))).await.unwrap();
+        node.enable_table(&name()).await.unwrap();
+        write_rows(&node, 0..ROWS).await;
+    });
+    let costs = lose_each_edit(&storage);
+    assert_eq!(costs.iter().filter(|rows| **rows > 0).count(), 1, "only the table's creation is needed: {costs:?}");
 }
 
 #[test]
