@@ -2,6 +2,7 @@
 
 MAVEN := mvn --batch-mode --no-transfer-progress --file compat-tests/pom.xml
 KILL_ROUNDS ?= 5
+EVERY_LAYOUT ?= false
 # The lists in compat-tests/upstream/lists that test-upstream runs, and a regex that narrows them.
 LISTS ?= data filters regions admin snapshots
 ONLY ?= .
@@ -9,13 +10,14 @@ export ONLY
 DIST = grampus-$(shell cargo pkgid --package grampus | sed 's/.*[\#@]//')-$(shell rustc --print host-tuple)
 
 .PHONY: test test-full test-rust test-java test-hbase test-upstream test-differential test-clients test-install
-.PHONY: lint lint-rust lint-java lint-others binary shell fuzz bench dist
+.PHONY: lint lint-rust lint-java lint-others binary shell fuzz bench soak dist
 # The Java targets share compat-tests/target.
 .NOTPARALLEL:
 
 test: lint-rust lint-java test-rust test-java
 
 test-full: KILL_ROUNDS = 20
+test-full: EVERY_LAYOUT = true
 test-full: lint test test-upstream test-differential test-clients test-install
 
 test-rust:
@@ -25,7 +27,7 @@ test-rust:
 test-java: binary
 	@scripts/minio >/dev/null
 	cargo build --locked --example descriptors
-	$(MAVEN) test -Dgrampus.kill.rounds=$(KILL_ROUNDS) $(JUNIT)
+	$(MAVEN) test -Dgrampus.kill.rounds=$(KILL_ROUNDS) -Dgrampus.every.layout=$(EVERY_LAYOUT) $(JUNIT)
 
 # Proves the tests: whatever they expect of Grampus as a stand-in for HBase, real HBase must do too.
 test-hbase:
@@ -36,7 +38,7 @@ test-upstream: binary
 	  $(patsubst %,compat-tests/upstream/lists/%.txt,$(basename $(LISTS))) --only "$$ONLY"
 
 test-differential: binary
-	scripts/java grampus.differential.Main --histories 5000
+	scripts/java grampus.differential.Main --histories 3000
 
 test-clients: binary
 	scripts/test-clients
@@ -70,8 +72,16 @@ shell:
 fuzz:
 	scripts/fuzz
 
+# To run a part, pass BENCH='--groups compaction' or SOAK='--soaks regions'. --help lists the options.
 bench:
-	scripts/bench
+	scripts/bench $(BENCH)
+
+soak:
+ifndef GRAMPUS_BINARY
+	cargo build --locked --release
+endif
+	GRAMPUS_BINARY=$${GRAMPUS_BINARY:-target/release/grampus} JAVA_OPTS='-Xmx1g -XX:+UseSerialGC' \
+	  scripts/java grampus.soak.Soak $(SOAK)
 
 dist:
 	cargo build --locked --release

@@ -25,7 +25,20 @@
       <artifactId>jna</artifactId>
       <version>5.17.0</version>
     </dependency>
-    <!-- Only for HBase's own HFile reader. -->
+    <!-- Codecs for real HBase, and for its HFile reader and writer. -->
+    <dependency>
+      <groupId>org.apache.hbase</groupId>
+      <artifactId>hbase-compression-zstd</artifactId>
+      <version>${hbase.version}</version>
+      <scope>runtime</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.lz4</groupId>
+      <artifactId>lz4-java</artifactId>
+      <version>1.8.0</version>
+      <scope>runtime</scope>
+    </dependency>
+    <!-- Only for HBase's own HFile reader and writer. -->
     <dependency>
       <groupId>org.apache.hbase</groupId>
       <artifactId>hbase-server</artifactId>

@@ -1,5 +1,7 @@
 package grampus.bench;
 
+import grampus.harness.Arguments;
+import grampus.harness.Meter;
 import grampus.harness.Server;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
@@ -9,63 +11,61 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.stream.Collectors;
-import org.apache.hadoop.hbase.client.Connection;
-import org.apache.hadoop.hbase.client.ConnectionFactory;
 
 /**
  * Runs the same workloads against real HBase and Grampus, one process at a time. The report goes to standard output
- * and progress to standard error. A wrong answer or an error fails its workload, and the run once the rest is done.
+ * and progress to standard error. A wrong answer or an error fails its workload or group, and the run at its end.
  */
 public final class Bench {
   private Bench() {}
 
   public static void main(String[] arguments) throws IOException, InterruptedException {
-    Options options = parse(arguments);
+    Options options = Arguments.parse(arguments, Options.USAGE, Options::read);
     Map<Contender, Results> results = new EnumMap<>(Contender.class);
     for (Contender contender : options.contenders()) {
       results.put(contender, new Results());
-      Map<List<String>, List<Workload>> byArguments = options.workloads().stream().collect(
-          Collectors.groupingBy(each -> contender.arguments(each, options), LinkedHashMap::new, Collectors.toList()));
+      Map<List<String>, List<Workload>> byArguments = options.workloads().stream().collect(Collectors.groupingBy(
+          each -> contender.arguments(each.sync(), options), LinkedHashMap::new, Collectors.toList()));
       for (Map.Entry<List<String>, List<Workload>> group : byArguments.entrySet()) {
         try (Server server = contender.tuned(group.getKey(), options)) {
           run(group.getValue(), contender, server.start(), options, results.get(contender));
         }
       }
     }
-    // Last, when the client is warm.
-    if (options.starts() > 0) {
+    for (Group group : options.groups()) {
       for (Contender contender : options.contenders()) {
-        System.err.println(contender + ": starts");
-        results.get(contender).startup = Startup.measure(contender, options);
+        run(group, contender, options, results.get(contender));
       }
     }
     System.out.writeBytes(Report.markdown(options, results).getBytes(StandardCharsets.UTF_8));
     System.out.flush();
-    boolean complete =
-        results.values().stream().allMatch(each -> each.measurements.size() == options.workloads().size());
-    System.exit(complete ? 0 : 1);
+    System.exit(results.values().stream().anyMatch(each -> each.hasFailed) ? 1 : 0);
   }
 
-  private static Options parse(String[] arguments) {
-    if (List.of(arguments).contains("--help")) {
-      System.out.println(Options.USAGE);
-      System.exit(0);
-    }
+  private static void run(Group group, Contender contender, Options options, Results results)
+      throws InterruptedException {
+    System.err.print(contender + ": " + group.name());
+    long start = System.nanoTime();
+    results.figures.put(group, new Figures());
     try {
-      return Options.parse(arguments);
-    } catch (IllegalArgumentException e) {
-      System.err.println(e.getMessage() + "\n" + Options.USAGE);
-      System.exit(2);
-      throw e;
+      group.method().measure(contender, options, results.figures.get(group));
+      System.err.printf(Locale.ROOT, " (took %.0f s)%n", (System.nanoTime() - start) / 1e9);
+    } catch (IOException | RuntimeException e) {
+      fail(results, e);
     }
+  }
+
+  private static void fail(Results results, Exception cause) {
+    results.hasFailed = true;
+    System.err.println(" FAILED");
+    cause.printStackTrace();
   }
 
   private static void run(List<Workload> workloads, Contender contender, Server server, Options options,
       Results results) throws IOException, InterruptedException {
     Meter meter = new Meter(server.pid());
-    try (Connection connection = ConnectionFactory.createConnection(server.configuration())) {
-      Fixture fixture = new Fixture(connection, options.rows());
-      Driver driver = new Driver(meter, fixture);
+    try (Fixture fixture = new Fixture(server, options.rows())) {
+      Driver driver = new Driver(server, fixture);
       for (Workload workload : workloads) {
         System.err.print(contender + ": " + workload.name());
         long start = System.nanoTime();
@@ -77,8 +77,7 @@ public final class Bench {
           System.err.printf(Locale.ROOT, ", %.2f us of CPU a %s (took %.0f s)%n", measurement.cpuMicrosPerOperation(),
               workload.operation(), (System.nanoTime() - start) / 1e9);
         } catch (IOException | RuntimeException e) {
-          System.err.println(" FAILED");
-          e.printStackTrace();
+          fail(results, e);
           if (ProcessHandle.of(server.pid()).isEmpty()) {
             throw new IOException(contender + " has exited. Its log:\n" + server.log(), e);
           }

@@ -4,15 +4,22 @@ import grampus.harness.Server;
 import java.util.List;
 import java.util.Locale;
 import java.util.Objects;
+import java.util.stream.Stream;
 import org.apache.hadoop.hbase.client.Durability;
+import org.apache.hadoop.hbase.io.compress.Compression.Algorithm;
 import org.apache.hadoop.hbase.io.encoding.DataBlockEncoding;
 
 /** All that the benchmark does differently for the two servers. */
 enum Contender {
   HBASE("HBase", Server.Kind.HBASE) {
     @Override
-    List<String> arguments(Workload workload, Options options) {
+    List<String> arguments(Workload.Sync sync, Options options) {
       return List.of(
+          // Its throttle would be measured in place of its compaction.
+          "hbase.regionserver.throughput.controller="
+              + "org.apache.hadoop.hbase.regionserver.throttle.NoLimitThroughputController",
+          // Compacted files would otherwise count towards the table's size for two minutes.
+          "hbase.hfile.compaction.discharger.interval=2000",
           "hfile.block.cache.size=0.5",
           "hbase.regionserver.global.memstore.size=0.3",
           // A handler waits for its write's sync, so with fewer, the clients' writes could not all share one.
@@ -22,6 +29,21 @@ enum Contender {
           "hbase.regionserver.enable.table.latencies=false",
           "hbase.regionserver.enable.table.query.meter=false",
           "hbase.regionserver.enable.server.query.meter=false");
+    }
+
+    @Override
+    List<String> argumentsForCache(long mebibytes, Options options) {
+      return argumentsAnd("hfile.block.cache.size=" + (double) mebibytes / options.memoryMebibytes(), options);
+    }
+
+    /** With MSLAB each region that is written to takes 2 MB. */
+    @Override
+    List<String> argumentsForManyRegions(Options options) {
+      return argumentsAnd("hbase.hregion.memstore.mslab.enabled=false", options);
+    }
+
+    private List<String> argumentsAnd(String override, Options options) {
+      return Stream.concat(arguments(Workload.Sync.BUFFERED, options).stream(), Stream.of(override)).toList();
     }
 
     /** On one core the serial collector takes the least CPU. */
@@ -36,20 +58,34 @@ enum Contender {
     @Override
     void describeTable(Fixture fixture, Workload workload, Options options) {
       fixture.describe(Objects.requireNonNullElse(options.hbaseEncoding(), workload.hbaseEncoding()),
-          workload.sync() == Workload.Sync.FSYNC ? Durability.FSYNC_WAL : Durability.USE_DEFAULT);
+          workload.sync() == Workload.Sync.FSYNC ? Durability.FSYNC_WAL : Durability.USE_DEFAULT, Algorithm.NONE);
     }
   },
 
   GRAMPUS("Grampus", Server.Kind.DIRECTORY) {
     @Override
-    List<String> arguments(Workload workload, Options options) {
-      return List.of("--memory", options.memoryMebibytes() + "MiB",
-          "--wal-sync", workload.sync().name().toLowerCase(Locale.ROOT));
+    List<String> arguments(Workload.Sync sync, Options options) {
+      return arguments(options.memoryMebibytes(), sync);
+    }
+
+    /** Its cache has no size of its own, so its whole budget is held to that of HBase's cache. */
+    @Override
+    List<String> argumentsForCache(long mebibytes, Options options) {
+      return arguments(mebibytes, Workload.Sync.BUFFERED);
+    }
+
+    @Override
+    List<String> argumentsForManyRegions(Options options) {
+      return arguments(Workload.Sync.FSYNC, options);
+    }
+
+    private List<String> arguments(long mebibytes, Workload.Sync sync) {
+      return List.of("--memory", mebibytes + "MiB", "--wal-sync", sync.name().toLowerCase(Locale.ROOT));
     }
 
     @Override
     void describeTable(Fixture fixture, Workload workload, Options options) {
-      fixture.describe(DataBlockEncoding.NONE, Durability.USE_DEFAULT);
+      fixture.describe(DataBlockEncoding.NONE, Durability.USE_DEFAULT, Algorithm.NONE);
     }
   };
 
@@ -62,7 +98,11 @@ enum Contender {
   }
 
   /** Workloads with equal arguments share a process. */
-  abstract List<String> arguments(Workload workload, Options options);
+  abstract List<String> arguments(Workload.Sync sync, Options options);
+
+  abstract List<String> argumentsForCache(long mebibytes, Options options);
+
+  abstract List<String> argumentsForManyRegions(Options options);
 
   abstract void describeTable(Fixture fixture, Workload workload, Options options);
 

@@ -1,9 +1,14 @@
 package grampus.bench;
 
+import grampus.harness.Folders;
+import grampus.harness.Meter;
+import grampus.harness.Server;
 import java.io.IOException;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.SplittableRandom;
 import java.util.concurrent.Callable;
 import java.util.concurrent.ExecutionException;
@@ -22,13 +27,16 @@ final class Driver {
   private static final int WARM_ROUNDS = 2;
   private static final Duration IDLE_SAMPLE = Duration.ofMillis(50);
   private static final int MAX_IDLE_SAMPLES = 100;
+  private static final Duration SETTLED = Duration.ofSeconds(5);
 
   private final Meter client = new Meter(ProcessHandle.current().pid());
   private final Meter server;
+  private final Path tableFiles;
   private final Fixture fixture;
 
-  Driver(Meter server, Fixture fixture) {
-    this.server = server;
+  Driver(Server server, Fixture fixture) {
+    this.server = new Meter(server.pid());
+    tableFiles = server.tableFiles();
     this.fixture = fixture;
   }
 
@@ -55,10 +63,23 @@ final class Driver {
     Job job = workload.setup().prepare(fixture);
     awaitIdle();
     Measurement measurement = run(job, workload.threads(), time, 0);
+    fixture.requireUndisturbed();
     try (Table table = fixture.table()) {
       job.verify(table);
     }
     return measurement;
+  }
+
+  /** Waits until the server has left the table's files alone for a while, and returns their size. */
+  long settledBytes() throws IOException, InterruptedException {
+    Map<Path, Long> before;
+    Map<Path, Long> files = Folders.files(tableFiles);
+    do {
+      before = files;
+      Thread.sleep(SETTLED.toMillis());
+      files = Folders.files(tableFiles);
+    } while (!files.equals(before) || fixture.regions().isCompacting());
+    return Folders.bytes(tableFiles);
   }
 
   private Measurement run(Job job, int threads, Duration time, long seed) throws IOException, InterruptedException {

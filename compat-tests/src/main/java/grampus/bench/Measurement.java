@@ -1,5 +1,7 @@
 package grampus.bench;
 
+import grampus.harness.Meter;
+
 /**
  * One run of a job.
  *

@@ -1,15 +1,10 @@
 package grampus.bench;
 
+import grampus.harness.Rows;
 import java.io.IOException;
-import java.util.ArrayList;
-import java.util.List;
-import java.util.PrimitiveIterator;
-import java.util.function.ObjIntConsumer;
 import java.util.stream.IntStream;
 import org.apache.hadoop.hbase.CompareOperator;
 import org.apache.hadoop.hbase.client.Get;
-import org.apache.hadoop.hbase.client.Result;
-import org.apache.hadoop.hbase.client.ResultScanner;
 import org.apache.hadoop.hbase.client.Scan;
 import org.apache.hadoop.hbase.client.Table;
 import org.apache.hadoop.hbase.filter.BinaryPrefixComparator;
@@ -41,16 +36,8 @@ final class Reads {
   static Job multiGet(Fixture fixture) throws IOException {
     fixture.makeLoaded();
     return (table, thread, random) -> {
-      int[] rows = random.ints(MULTI_GET_ROWS, 0, fixture.rows()).toArray();
-      List<Get> gets = new ArrayList<>();
-      for (int row : rows) {
-        gets.add(new Get(Rows.key(row)));
-      }
-      Result[] results = table.get(gets);
-      for (int i = 0; i < rows.length; i++) {
-        Rows.verify(results[i], rows[i]);
-      }
-      return rows.length;
+      Rows.verifyGets(table, random.ints(MULTI_GET_ROWS, 0, fixture.rows()));
+      return MULTI_GET_ROWS;
     };
   }
 
@@ -61,7 +48,7 @@ final class Reads {
       int lowest = random.nextInt(fixture.rows() - SHORT_SCAN_ROWS + 1);
       int first = reversed ? lowest + SHORT_SCAN_ROWS - 1 : lowest;
       Scan scan = new Scan().withStartRow(Rows.key(first)).setReversed(reversed).setLimit(SHORT_SCAN_ROWS);
-      scan(table, scan, IntStream.range(0, SHORT_SCAN_ROWS).map(i -> first + i * step), Rows::verify);
+      Rows.scan(table, scan, IntStream.range(0, SHORT_SCAN_ROWS).map(i -> first + i * step), Rows::verify);
       return 1;
     };
   }
@@ -69,7 +56,7 @@ final class Reads {
   static Job fullScan(Fixture fixture) throws IOException {
     fixture.makeLoaded();
     return (table, thread, random) -> {
-      verifyAllRows(table, fixture.rows());
+      Rows.verifyAll(table, fixture.rows());
       return fixture.rows();
     };
   }
@@ -84,7 +71,7 @@ final class Reads {
     int[] kept = IntStream.range(0, fixture.rows())
         .filter(row -> Byte.compareUnsigned(Rows.value(row, column, 0)[0], bound) < 0).toArray();
     return (table, thread, random) -> {
-      scan(table, new Scan().setFilter(filter), IntStream.of(kept), Rows::verify);
+      Rows.scan(table, new Scan().setFilter(filter), IntStream.of(kept), Rows::verify);
       return fixture.rows();
     };
   }
@@ -93,7 +80,7 @@ final class Reads {
     fixture.makeLoaded();
     Filter filter = new FilterList(new FirstKeyOnlyFilter(), new KeyOnlyFilter());
     return (table, thread, random) -> {
-      scan(table, new Scan().setFilter(filter), IntStream.range(0, fixture.rows()),
+      Rows.scan(table, new Scan().setFilter(filter), IntStream.range(0, fixture.rows()),
           (result, row) -> Rows.require(Rows.cells(result, row, 1)[0].getValueLength() == 0, "a value", result));
       return fixture.rows();
     };
@@ -105,8 +92,8 @@ final class Reads {
       for (int row = 0; row < WIDE_ROWS; row++) {
         table.put(Rows.put(row, Rows.WIDE_COLUMNS));
       }
-      fixture.flush();
-      scan(table, new Scan(), IntStream.range(0, WIDE_ROWS),
+      fixture.regions().flush();
+      Rows.scan(table, new Scan(), IntStream.range(0, WIDE_ROWS),
           (result, row) -> Rows.verify(result, row, 0, Rows.WIDE_COLUMNS));
     }
     return (table, thread, random) -> {
@@ -116,21 +103,5 @@ final class Reads {
       Rows.verify(table.get(new Get(Rows.key(row)).setFilter(slice)), row, first, SLICE_COLUMNS);
       return 1;
     };
-  }
-
-  static void verifyAllRows(Table table, int rows) throws IOException {
-    scan(table, new Scan(), IntStream.range(0, rows), Rows::verify);
-  }
-
-  /** Requires the scan to return exactly these rows. */
-  private static void scan(Table table, Scan scan, IntStream rows, ObjIntConsumer<Result> verify) throws IOException {
-    // By default HBase reopens its files as streams once a scan grows long, which gains nothing on cached data.
-    try (ResultScanner scanner = table.getScanner(scan.setReadType(Scan.ReadType.PREAD))) {
-      for (PrimitiveIterator.OfInt row = rows.iterator(); row.hasNext();) {
-        verify.accept(scanner.next(), row.nextInt());
-      }
-      Result extra = scanner.next();
-      Rows.require(extra == null, "a row too many", extra);
-    }
   }
 }

@@ -1,5 +1,6 @@
 package grampus.bench;
 
+import grampus.bench.Figures.Better;
 import java.math.BigDecimal;
 import java.math.MathContext;
 import java.util.ArrayList;
@@ -12,10 +13,6 @@ import java.util.stream.Collectors;
 
 /** The results as Markdown. NaN stands for a figure that is missing, and spreads to each mean that needs it. */
 final class Report {
-  private enum Better {
-    HIGHER, LOWER
-  }
-
   private record Column(String title, Better better, ToDoubleFunction<Measurement> figure) {
     ToDoubleFunction<Results> of(Workload workload) {
       return results -> results.measurements.containsKey(workload)
@@ -46,8 +43,9 @@ final class Report {
     if (!options.workloads().isEmpty()) {
       report.workloads();
       report.unfinishedWarmUps();
+      report.peak();
     }
-    report.process();
+    options.groups().forEach(report::group);
     return report.text.toString();
   }
 
@@ -93,17 +91,15 @@ final class Report {
     });
   }
 
-  private void process() {
-    header(List.of("Process", ""));
-    if (options.starts() > 0) {
-      row(List.of("start to first put, ms", cell(result -> result.startup.firstPutMillis(), Better.LOWER)));
-      row(List.of("create a table, ms", cell(result -> result.startup.createTableMillis(), Better.LOWER)));
-      row(List.of("resident when idle, MB", cell(result -> result.startup.idleMegabytes(), Better.LOWER)));
-    }
-    if (!options.workloads().isEmpty()) {
-      row(List.of("resident at peak, given " + options.memoryMebibytes() + " MiB, MB",
-          cell(result -> result.peakMegabytes, Better.LOWER)));
-    }
+  private void peak() {
+    text.append("\nResident at peak, given " + options.memoryMebibytes() + " MiB, MB: ")
+        .append(cell(result -> result.peakMegabytes, Better.LOWER)).append(".\n");
+  }
+
+  private void group(Group group) {
+    header(List.of(group.name(), ""));
+    results.values().stream().flatMap(result -> result.figures.get(group).labels().stream()).distinct().forEach(
+        label -> row(List.of(label.text(), cell(result -> result.figures.get(group).median(label), label.better()))));
   }
 
   private boolean compares() {

@@ -7,6 +7,6 @@ import java.util.Map;
 final class Results {
   final Map<Workload, Measurement> measurements = new LinkedHashMap<>();
   double peakMegabytes;
-  /** Null if the server was not started for it. */
-  Startup startup;
+  final Map<Group, Figures> figures = new LinkedHashMap<>();
+  boolean hasFailed;
 }

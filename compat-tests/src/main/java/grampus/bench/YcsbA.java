@@ -1,5 +1,6 @@
 package grampus.bench;
 
+import grampus.harness.Rows;
 import java.io.IOException;
 import java.util.Arrays;
 import java.util.SplittableRandom;

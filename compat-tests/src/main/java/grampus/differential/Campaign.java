@@ -1,5 +1,6 @@
 package grampus.differential;
 
+import grampus.harness.Threads;
 import java.io.IOException;
 import java.time.Duration;
 import java.time.Instant;
@@ -7,16 +8,19 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.function.Consumer;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 
 /** Plays random histories to the sides, a table's worth to a seed. */
 final class Campaign {
+  static final int LONG_RUN = 1000;
   private static final int HISTORIES_PER_TABLE = 40;
 
   /** One table is played while the other is made, flushed or dropped. */
   private static final int TABLES_AT_ONCE = 2;
 
   private final List<Side> sides;
-  private final Coverage coverage = new Coverage();
+  private final FilterCoverage filters = new FilterCoverage();
+  private final StorageCoverage storage = new StorageCoverage();
   private final List<Outcome> failures = new ArrayList<>();
   private final Instant start = Instant.now();
   private int histories;
@@ -40,7 +44,7 @@ final class Campaign {
   }
 
   private void playTable(long seed, int count) throws IOException {
-    List<Script> scripts = HistoryGenerator.round(new Dice(seed), count);
+    List<Script> scripts = HistoryGenerator.round(seed, count);
     try (Arena arena = new Arena(sides, scripts)) {
       arena.play(scripts).forEach(this::add);
     }
@@ -49,14 +53,20 @@ final class Campaign {
   private synchronized void add(Outcome outcome) {
     histories++;
     steps += outcome.answers().size();
-    coverage.add(outcome);
+    filters.add(outcome);
+    storage.add(outcome);
     if (outcome.differs()) {
       failures.add(outcome);
     }
   }
 
-  Coverage coverage() {
-    return coverage;
+  List<String> coverage() {
+    return List.of(filters.toString(), storage.toString());
+  }
+
+  /** What the histories should have met, and did not. */
+  List<String> gaps() {
+    return Stream.concat(filters.gaps().stream(), storage.gaps(histories >= LONG_RUN).stream()).toList();
   }
 
   synchronized List<Outcome> failures() {

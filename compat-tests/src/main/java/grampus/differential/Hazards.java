@@ -2,7 +2,11 @@ package grampus.differential;
 
 import grampus.differential.Notation.CellSpec;
 import grampus.differential.Written.Entry;
+import java.util.Collection;
+import java.util.HashSet;
 import java.util.List;
+import java.util.Set;
+import java.util.function.Predicate;
 import java.util.stream.Stream;
 
 /**
@@ -12,33 +16,47 @@ import java.util.stream.Stream;
 final class Hazards {
   private final Term table;
   private final Written written;
+  private final Set<String> boundaries;
+  private boolean sharesFiles;
 
   Hazards(Term table) {
-    this(table, new Written(table.all("family")));
+    this(table, new Written(table.all("family")), Script.splits(table));
   }
 
-  private Hazards(Term table, Written written) {
+  private Hazards(Term table, Written written, Collection<String> boundaries) {
     this.table = table;
     this.written = written;
+    this.boundaries = new HashSet<>(boundaries);
   }
 
   static boolean admit(Script script) {
-    Hazards hazards = new Hazards(script.table());
-    for (Term step : script.steps()) {
-      if (!hazards.admit(step)) {
+    return new Hazards(script.table()).admitInTurn(script.steps());
+  }
+
+  /** Records the steps as it goes. */
+  boolean admitInTurn(Collection<Term> steps) {
+    for (Term step : steps) {
+      if (!admit(step)) {
         return false;
       }
-      hazards.record(step);
+      record(step);
     }
     return true;
   }
 
   void record(Term step) {
     written.record(step);
+    sharesFiles = Upkeep.reshapes(step) || sharesFiles && !step.equals(Upkeep.COMPACT);
+    if (step.is("split")) {
+      boundaries.add(step.text(0));
+    } else if (step.is("merge")) {
+      boundaries.remove(step.text(0));
+    }
   }
 
   Hazards after(Term step) {
-    Hazards after = new Hazards(table, written.copy());
+    Hazards after = new Hazards(table, written.copy(), boundaries);
+    after.sharesFiles = sharesFiles;
     after.record(step);
     return after;
   }
@@ -47,9 +65,11 @@ final class Hazards {
     if (new WriteOrderHazards(table, written).threaten(step)) {
       return false;
     }
-    if (step.is("flush")) {
-      return table.all("family").stream().filter(family -> !family.has("new-version-behavior"))
-          .noneMatch(this::flushDropsMarker);
+    if (step.equals(Upkeep.COMPACT)) {
+      return table.all("family").stream().noneMatch(this::compactionDropsFamilyMarker);
+    }
+    if (Upkeep.flushes(step)) {
+      return !isRefused(step) && table.all("family").stream().noneMatch(this::flushDropsMarker);
     }
     if (step.is("batch")) {
       // The actions of a batch run in no fixed order, so any of them may see the writes of all.
@@ -59,17 +79,31 @@ final class Hazards {
         || readsExtraExpiredVersion(step) || limitMiscountsBatches(step) || endsWhereReplyIsCut(step));
   }
 
+  /** A split needs a row inside a region and a merge one between two, and either needs a compaction after the last. */
+  private boolean isRefused(Term step) {
+    return Upkeep.reshapes(step) && (sharesFiles || boundaries.contains(step.text(0)) == step.is("split"));
+  }
+
   /** A flush leaves a column at its first surplus version, and so drops the markers below, and deleted cells return. */
   private boolean flushDropsMarker(Term family) {
-    List<Entry> memstore = written.unflushed();
-    return memstore.stream()
-        .filter(entry -> entry.isMarker() && entry.family().equals(family.text(0)) && !entry.qualifier().isEmpty())
+    return !family.has("new-version-behavior")
+        && liesBelowSurplusVersion(family, written.unflushed(), marker -> !marker.qualifier().isEmpty());
+  }
+
+  /** A compaction that keeps deleted cells likewise drops a family's marker below versions of the empty qualifier. */
+  private boolean compactionDropsFamilyMarker(Term family) {
+    return family.has("keep-deleted")
+        && liesBelowSurplusVersion(family, written.flushed(), marker -> marker.is("family", "family-version"));
+  }
+
+  private static boolean liesBelowSurplusVersion(Term family, List<Entry> entries, Predicate<Entry> picked) {
+    return entries.stream().filter(entry -> entry.isMarker() && entry.family().equals(family.text(0))).filter(picked)
         .anyMatch(marker -> {
           // A marker of the latest version may take any time.
           long time = marker.time() == null && marker.is("version") ? 0 : marker.rank();
           boolean expired = family.has("ttl") && time < Notation.timestamp("y0");
           int kept = family.number(expired && family.has("min-versions") ? "min-versions" : "versions", 1);
-          return kept < memstore.stream().filter(put -> !put.isMarker() && put.sharesColumn(marker))
+          return kept < entries.stream().filter(put -> !put.isMarker() && put.sharesColumn(marker))
               .filter(put -> put.time() == null || Notation.timestamp(put.time()) > time).count();
         });
   }
@@ -118,7 +152,7 @@ final class Hazards {
 
   /** A finished filter ends the whole scan only if its reply is empty, and HBase cuts replies by heap size. */
   private boolean endsWhereReplyIsCut(Term step) {
-    return table.has("splits") && step.has("result-size")
+    return !boundaries.isEmpty() && step.has("result-size")
         && step.contains("while-match", "page", "column-count");
   }
 }

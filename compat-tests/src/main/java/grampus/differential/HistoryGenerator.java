@@ -1,15 +1,21 @@
 package grampus.differential;
 
 import java.time.Duration;
+import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Deque;
 import java.util.List;
+import java.util.function.Consumer;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
 
 /** Random tables, and random histories on them. */
 final class HistoryGenerator {
   private static final int STEPS = 200;
-  private static final int MOST_FLUSHES = 3;
-  private static final Term FLUSH = Term.of("flush");
+  /** What each step of upkeep has left is read at once, markers and all. */
+  private static final List<Term> SURVEYS =
+      Stream.of("scan versions(1000)", "scan raw versions(1000)", "scan reversed").map(Term::parse).toList();
 
   /** Of the times that {@link Notation} spells, a week expires those in 1970, and an hour also yesterday's. */
   private static final Duration WEEK = Duration.ofDays(7);
@@ -26,9 +32,16 @@ final class HistoryGenerator {
   }
 
   /** Histories that can share an {@link Arena}. */
-  static List<Script> round(Dice dice, int histories) {
-    Term table = Term.of("table", Vocabulary.FAMILIES.stream().map(name -> family(dice, name)).toList());
-    return dice.some(histories, histories, () -> new HistoryGenerator(dice.fork()).history(table));
+  static List<Script> round(long seed, int histories) {
+    Dice dice = new Dice(seed);
+    List<String> names = Vocabulary.FAMILIES;
+    Term families = Term.of("table", names.stream()
+        .map(name -> family(dice, name).with(Layouts.numbered(seed * names.size() + names.indexOf(name)))).toList());
+    List<HistoryGenerator> generators = dice.some(histories, histories, () -> new HistoryGenerator(dice.fork()));
+    List<Term> tables = generators.stream().map(generator -> generator.table(families)).toList();
+    List<List<Term>> upkeep = Upkeep.plan(dice, tables, history -> generators.get(history).words.anyRow());
+    return IntStream.range(0, histories).mapToObj(i -> generators.get(i).history(tables.get(i), upkeep.get(i)))
+        .toList();
   }
 
   private static Term family(Dice dice, String name) {
@@ -38,26 +51,38 @@ final class HistoryGenerator {
         expires ? Term.of("ttl", WEEK.toSeconds()) : null,
         dice.maybe(expires ? 50 : 5, Term.of("min-versions", dice.between(1, Math.min(versions, 2)))),
         dice.maybe(30, Term.of("keep-deleted", dice.pick("TRUE", "TTL"))),
-        dice.maybe(20, "new-version-behavior"),
-        Term.of("layout", dice.pick("1", "64", "256", "1024", "65536"),
-            dice.pick("NONE", "NONE", "PREFIX", "DIFF", "FAST_DIFF", "ROW_INDEX_V1"),
-            dice.pick("NONE", "NONE", "GZ", "SNAPPY", "LZ4", "ZSTD"), dice.pick("NONE", "ROW", "ROWCOL")));
+        dice.maybe(20, "new-version-behavior"));
   }
 
-  private Script history(Term families) {
-    // Few histories span regions, since each region costs HBase a file per family at every flush.
-    List<String> splits = dice.some(1, 2, words::anyRow).stream().distinct().toList();
-    Term table = families.with(dice.maybe(7, Term.of("splits", splits)));
-    List<Integer> flushes = dice.some(0, MOST_FLUSHES, () -> dice.between(10, STEPS - 20));
+  /** Few histories span regions, since each region costs HBase a file per family at every flush. */
+  private Term table(Term families) {
+    return families.with(dice.maybe(6, Term.of("splits", dice.some(1, 2, words::anyRow).stream().distinct().toList())));
+  }
+
+  private Script history(Term table, List<Term> plan) {
+    Deque<Term> upkeep = new ArrayDeque<>(plan);
+    Deque<Integer> dues = new ArrayDeque<>(
+        dice.some(plan.size(), plan.size(), () -> dice.between(15, STEPS - 20)).stream().sorted().toList());
     Hazards hazards = new Hazards(table);
     List<Term> steps = new ArrayList<>();
-    while (steps.size() < STEPS) {
-      List<Term> next = flushes.removeIf(at -> at <= steps.size()) ? List.of(FLUSH) : next(steps.size());
-      // A write must not rule out a flush that is still to come.
-      boolean keepsFlush = flushes.isEmpty() || !Player.writes(next.get(0)) || hazards.after(next.get(0)).admit(FLUSH);
-      if (keepsFlush && next.stream().allMatch(hazards::admit)) {
-        next.forEach(hazards::record);
-        steps.addAll(next);
+    Consumer<Term> take = step -> {
+      hazards.record(step);
+      steps.add(step);
+    };
+    boolean hurries = false;
+    while (steps.size() < STEPS || !upkeep.isEmpty()) {
+      if (!upkeep.isEmpty() && (hurries || dues.element() <= steps.size())) {
+        dues.remove();
+        take.accept(upkeep.remove());
+        // Half the compactions find the memstores empty.
+        hurries = Upkeep.COMPACT.equals(upkeep.peek()) && dice.percent(50);
+        SURVEYS.stream().filter(hazards::admit).toList().forEach(take);
+        continue;
+      }
+      List<Term> next = next(steps.size());
+      if (next.stream().allMatch(hazards::admit)
+          && (!Player.writes(next.get(0)) || hazards.after(next.get(0)).admitInTurn(upkeep))) {
+        next.forEach(take);
       }
     }
     return new Script(table, steps);
@@ -76,7 +101,7 @@ final class HistoryGenerator {
     }
     Term read = roll < 66 ? get() : scan();
     if (dice.percent(12)) {
-      // The same read with and without a filter shows Coverage what the filter did.
+      // The same read with and without a filter shows FilterCoverage what the filter did.
       Term plain = read.without("filter");
       return List.of(plain, plain.with(Term.of("filter", filters.tree(dice.percent(80) ? 0 : 1))));
     }

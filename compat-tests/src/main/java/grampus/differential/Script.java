@@ -16,7 +16,7 @@ import java.util.List;
  * </pre>
  *
  * {@link Notation} has the spelling of cells, {@link Requests} the steps, {@link Filters} the
- * filters, {@link Player} the answers and {@link Side} the options of a table.
+ * filters, {@link Upkeep} flushes and the like, {@link Player} the answers and {@link Side} the options of a table.
  */
 record Script(Term table, List<Term> steps) {
   static final String OK = "ok";
@@ -55,6 +55,15 @@ record Script(Term table, List<Term> steps) {
       to.script.steps.add(Term.parse(line));
       to.answers.add(OK);
     }
+  }
+
+  /** The rows at which a table is split from the start. */
+  static List<String> splits(Term table) {
+    return table.all("splits").stream().flatMap(rows -> rows.args().stream()).map(Term::word).toList();
+  }
+
+  List<Term> upkeep() {
+    return steps.stream().filter(Upkeep::includes).toList();
   }
 
   Script withSteps(List<Term> others) {

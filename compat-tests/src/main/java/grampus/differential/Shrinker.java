@@ -37,9 +37,11 @@ final class Shrinker {
   }
 
   private void run() throws IOException {
+    List<Term> unshaped = steps().stream().map(step -> Upkeep.reshapes(step) ? Upkeep.FLUSH : step).toList();
+    attempt(best.script().withSteps(unshaped));
     attempt(new Script(best.script().table().without("splits"), steps()));
-    dropSteps(step -> !step.is("flush") && !Player.writes(step));
-    dropSteps(step -> step.is("flush"));
+    dropSteps(step -> !Upkeep.includes(step) && !Player.writes(step));
+    dropSteps(Upkeep::includes);
     for (String row : steps().stream().map(Shrinker::rowOf).distinct().toList()) {
       dropSteps(step -> rowOf(step).equals(row));
     }
@@ -149,7 +151,8 @@ final class Shrinker {
     if (arena == null || arena.isFull() || !candidate.table().equals(arenaTable)) {
       closeArena();
       arenaTable = candidate.table();
-      int slots = arenaTable.has("splits") ? SLOTS_WITH_SPLITS : SLOTS;
+      boolean splits = arenaTable.has("splits") || candidate.steps().stream().anyMatch(Upkeep::reshapes);
+      int slots = splits ? SLOTS_WITH_SPLITS : SLOTS;
       arena = new Arena(sides, Collections.nCopies(slots, candidate));
     }
     Outcome outcome = arena.play(List.of(candidate)).get(0);

@@ -1,6 +1,8 @@
 package grampus.differential;
 
+import grampus.harness.Regions;
 import java.io.IOException;
+import java.util.List;
 import java.util.UUID;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.hbase.HConstants;
@@ -12,6 +14,8 @@ import org.apache.hadoop.hbase.client.ColumnFamilyDescriptorBuilder;
 import org.apache.hadoop.hbase.client.Connection;
 import org.apache.hadoop.hbase.client.ConnectionFactory;
 import org.apache.hadoop.hbase.client.Durability;
+import org.apache.hadoop.hbase.client.RegionInfo;
+import org.apache.hadoop.hbase.client.RegionLocator;
 import org.apache.hadoop.hbase.client.Table;
 import org.apache.hadoop.hbase.client.TableDescriptorBuilder;
 import org.apache.hadoop.hbase.io.compress.Compression;
@@ -28,6 +32,10 @@ final class Side implements AutoCloseable {
     REFERENCE,
     SUBJECT
   }
+
+  /** In a shared table this takes in a slot's digits and one byte more. Alone, most rows are shorter. */
+  private static final int BLOOM_PREFIX_BYTES = 4;
+  private static final int MOST_REFUSALS = 20;
 
   private final Role role;
   /** Keeps this side's tables apart from the other's, when one server plays both. */
@@ -52,14 +60,17 @@ final class Side implements AutoCloseable {
     impatient = ConnectionFactory.createConnection(settings);
   }
 
-  /** Creates a table whose files change only when a script says {@code flush}. */
+  /** Creates a table whose files and regions change only when a script says so. */
   void create(int number, Term table, byte[][] splits) throws IOException {
     TableDescriptorBuilder descriptor =
-        TableDescriptorBuilder.newBuilder(name(number)).setCompactionEnabled(false).setSplitEnabled(false);
+        TableDescriptorBuilder.newBuilder(name(number)).setValue("hbase.hstore.compaction.min", "1000");
     // Not SKIP_WAL: as a table's setting, it makes HBase give every cell the sequence id 0.
     descriptor.setDurability(Durability.ASYNC_WAL);
     if (role == Role.SUBJECT) {
       descriptor.setValue("hbase.table.sanity.checks", "false"); // Allows blocks under 1 KiB.
+    } else {
+      // Leaves no file for the compaction that HBase starts after a split or merge. A requested major one takes all.
+      descriptor.setValue("hbase.hstore.compaction.max", "0");
     }
     table.all("family").forEach(family -> descriptor.setColumnFamily(family(family)));
     if (splits.length == 0) {
@@ -88,7 +99,8 @@ final class Side implements AutoCloseable {
                 .setBlocksize(option.number(0))
                 .setDataBlockEncoding(DataBlockEncoding.valueOf(option.text(1)))
                 .setCompressionType(Compression.Algorithm.valueOf(option.text(2)))
-                .setBloomFilterType(BloomType.valueOf(option.text(3)));
+                .setBloomFilterType(BloomType.valueOf(option.text(3)))
+                .setConfiguration("RowPrefixBloomFilter.prefix_length", "" + BLOOM_PREFIX_BYTES);
           }
         }
         default -> throw option.unknown();
@@ -103,6 +115,44 @@ final class Side implements AutoCloseable {
 
   void flush(int number) throws IOException {
     admin.flush(name(number));
+  }
+
+  void compact(int number) throws IOException {
+    new Regions(admin, name(number)).majorCompact();
+  }
+
+  void reshape(int number, boolean splits, byte[] row) throws IOException {
+    Regions regions = new Regions(admin, name(number));
+    for (int refusals = 0; ; refusals++) {
+      try {
+        if (splits) {
+          regions.split(row);
+        } else {
+          regions.merge(row);
+        }
+        break;
+      } catch (IOException e) {
+        if (role == Role.SUBJECT || refusals == MOST_REFUSALS) {
+          throw e;
+        }
+        clearAway(regions.at(row));
+      }
+    }
+    try (RegionLocator locator = impatient.getRegionLocator(name(number))) {
+      locator.clearRegionLocationCache();
+    }
+  }
+
+  /**
+   * HBase refuses while anything is left of the last split or merge. Compacted files go when their region closes, even
+   * those that a failed read never let go of.
+   */
+  private void clearAway(List<RegionInfo> parents) throws IOException {
+    for (RegionInfo parent : parents) {
+      admin.unassign(parent.getRegionName());
+      admin.assign(parent.getRegionName());
+    }
+    admin.runCatalogJanitor();
   }
 
   void drop(int number) throws IOException {

@@ -8,7 +8,14 @@ import java.util.stream.Stream;
 record WriteOrderHazards(Term table, Written written) {
   boolean threaten(Term step) {
     return writesEmptyQualifier(step) || sharesSequenceId(step) || miscountsVersions(step) || readsNoVersions(step)
-        || readsExtraVersion(step) || timeRangeRevives(step);
+        || readsExtraVersion(step) || timeRangeRevives(step) || compactionCountsMarkers(step);
+  }
+
+  /** Where deleted cells are kept, a compaction counts markers as versions, and so loses live cells. */
+  private boolean compactionCountsMarkers(Term step) {
+    return step.equals(Upkeep.COMPACT) && table.all("family").stream()
+        .filter(family -> family.has("new-version-behavior") && family.has("keep-deleted")).anyMatch(family ->
+            written.flushed().stream().anyMatch(entry -> entry.isMarker() && entry.family().equals(family.text(0))));
   }
 
   /** The empty qualifier ignores markers and VERSIONS, or makes reads of its row throw. */

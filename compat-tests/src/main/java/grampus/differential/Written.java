@@ -56,7 +56,7 @@ final class Written {
   }
 
   void record(Term step) {
-    if (step.is("flush")) {
+    if (Upkeep.flushes(step)) {
       flushed = entries.size();
     }
     mutations(step).forEach(this::recordMutation);

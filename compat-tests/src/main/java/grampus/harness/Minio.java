@@ -15,11 +15,12 @@ final class Minio {
   private static Minio instance;
 
   private final int port = Loopback.freePorts(1);
+  private final Path drive;
 
   private Minio() throws IOException {
     List<String> printed = Child.run(new ProcessBuilder(Checkout.path("scripts/minio").toString())).lines().toList();
     Path folder = Checkout.newFolder("minio");
-    Path drive = folder.resolve("drive");
+    drive = folder.resolve("drive");
     // MinIO takes each folder on its drive for a bucket.
     Files.createDirectories(drive.resolve(BUCKET));
     ProcessBuilder builder = new ProcessBuilder(printed.get(printed.size() - 1), "server", "--quiet",
@@ -43,6 +44,11 @@ final class Minio {
       }
     }
     return instance;
+  }
+
+  /** Where the objects under a prefix lie, each as a folder of MinIO's own files. */
+  Path folder(String prefix) {
+    return drive.resolve(BUCKET).resolve(prefix);
   }
 
   /** What points an S3 client at this server and at nothing else. */

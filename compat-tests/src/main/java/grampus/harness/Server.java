@@ -52,6 +52,9 @@ public final class Server implements AutoCloseable {
       data = "s3://" + Minio.BUCKET + "/" + folder.getFileName();
       environment.putAll(Minio.shared().clientEnvironment());
     }
+    if (kind == Kind.HBASE) {
+      Plugins.install(this);
+    }
     Runtime.getRuntime().addShutdownHook(new Thread(this::close));
   }
 
@@ -194,6 +197,15 @@ public final class Server implements AutoCloseable {
       throw new IllegalStateException("a server on a bucket has no data directory");
     }
     return Path.of(data);
+  }
+
+  /** The local folder that holds the data files of users' tables, and no log. */
+  public Path tableFiles() {
+    return switch (kind) {
+      case DIRECTORY -> dataDirectory().resolve("data");
+      case BUCKET -> Minio.shared().folder(data.substring(data.lastIndexOf('/') + 1)).resolve("data");
+      case HBASE -> dataDirectory().resolve("root/data/default");
+    };
   }
 
   @Override

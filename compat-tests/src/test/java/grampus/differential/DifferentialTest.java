@@ -20,7 +20,7 @@ final class DifferentialTest {
       if (!campaign.failures().isEmpty()) {
         fail(campaign + ". The first, shrunk:\n" + Shrinker.shrink(servers.sides(), campaign.failures().get(0)));
       }
-      assertEquals(List.of(), campaign.coverage().gaps(), "never both accepted and rejected cells");
+      assertEquals(List.of(), campaign.gaps(), "never met");
     }
   }
 }

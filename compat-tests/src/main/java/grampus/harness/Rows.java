@@ -1,12 +1,21 @@
-package grampus.bench;
+package grampus.harness;
 
+import java.io.IOException;
 import java.util.Arrays;
+import java.util.List;
+import java.util.PrimitiveIterator;
 import java.util.Random;
+import java.util.function.ObjIntConsumer;
 import java.util.stream.IntStream;
 import org.apache.hadoop.hbase.Cell;
 import org.apache.hadoop.hbase.CellUtil;
+import org.apache.hadoop.hbase.KeyValue;
+import org.apache.hadoop.hbase.client.Get;
 import org.apache.hadoop.hbase.client.Put;
 import org.apache.hadoop.hbase.client.Result;
+import org.apache.hadoop.hbase.client.ResultScanner;
+import org.apache.hadoop.hbase.client.Scan;
+import org.apache.hadoop.hbase.client.Table;
 import org.apache.hadoop.hbase.util.Bytes;
 
 /**
@@ -17,10 +26,10 @@ import org.apache.hadoop.hbase.util.Bytes;
  * value = | 96 bytes of seeded noise | edition: i32 |     Edition 0 is the one first written.
  * </pre>
  */
-final class Rows {
-  static final byte[] FAMILY = Bytes.toBytes("f");
-  static final int COLUMNS = 10;
-  static final int WIDE_COLUMNS = 10_000;
+public final class Rows {
+  public static final byte[] FAMILY = Bytes.toBytes("f");
+  public static final int COLUMNS = 10;
+  public static final int WIDE_COLUMNS = 10_000;
 
   private static final int NOISE_BYTES = 96;
   private static final int VALUE_BYTES = NOISE_BYTES + Integer.BYTES;
@@ -30,13 +39,18 @@ final class Rows {
   private static final byte[][] QUALIFIERS = IntStream.range(0, WIDE_COLUMNS)
       .mapToObj(column -> Bytes.toBytes("%04d".formatted(column))).toArray(byte[][]::new);
 
+  /** The cells of a row as {@code KeyValue}s, which is how a log or a plain file holds them. */
+  public static final int STORED_BYTES =
+      COLUMNS * (int) KeyValue.getKeyValueDataStructureSize(FIRST_KEY.length, FAMILY.length, QUALIFIERS[0].length,
+          VALUE_BYTES);
+
   static {
     new Random(1).nextBytes(NOISE);
   }
 
   private Rows() {}
 
-  static byte[] key(int row) {
+  public static byte[] key(int row) {
     byte[] key = FIRST_KEY.clone();
     for (int rest = row, digit = key.length - 1; rest > 0; rest /= 10, digit--) {
       key[digit] = (byte) ('0' + rest % 10);
@@ -44,11 +58,11 @@ final class Rows {
     return key;
   }
 
-  static byte[] qualifier(int column) {
+  public static byte[] qualifier(int column) {
     return QUALIFIERS[column];
   }
 
-  static byte[] value(int row, int column, int edition) {
+  public static byte[] value(int row, int column, int edition) {
     int offset = noiseOffset(row, column, edition);
     byte[] value = new byte[VALUE_BYTES];
     System.arraycopy(NOISE, offset, value, 0, NOISE_BYTES);
@@ -56,7 +70,7 @@ final class Rows {
     return value;
   }
 
-  static Put put(int row, int columns) {
+  public static Put put(int row, int columns) {
     Put put = new Put(key(row));
     for (int column = 0; column < columns; column++) {
       put.addColumn(FAMILY, qualifier(column), value(row, column, 0));
@@ -64,19 +78,49 @@ final class Rows {
     return put;
   }
 
+  public static List<Put> puts(IntStream rows) {
+    return rows.mapToObj(row -> put(row, COLUMNS)).toList();
+  }
+
   /** Visits each row below {@code rows} once, out of order, as {@code n} counts up to it. */
-  static int scatter(int n, int rows) {
+  public static int scatter(int n, int rows) {
     long primeAboveAnyCount = 2_654_435_761L;
     return (int) (n * primeAboveAnyCount % rows);
   }
 
+  /** Requires a table to hold exactly the rows below this one. */
+  public static void verifyAll(Table table, int rows) throws IOException {
+    scan(table, new Scan(), IntStream.range(0, rows), Rows::verify);
+  }
+
+  /** Requires the scan to return exactly these rows. */
+  public static void scan(Table table, Scan scan, IntStream rows, ObjIntConsumer<Result> verify) throws IOException {
+    // By default HBase reopens its files as streams once a scan grows long, which gains nothing on cached data.
+    try (ResultScanner scanner = table.getScanner(scan.setReadType(Scan.ReadType.PREAD))) {
+      for (PrimitiveIterator.OfInt row = rows.iterator(); row.hasNext();) {
+        verify.accept(scanner.next(), row.nextInt());
+      }
+      Result extra = scanner.next();
+      require(extra == null, "a row too many", extra);
+    }
+  }
+
+  /** Reads these rows in one call. */
+  public static void verifyGets(Table table, IntStream numbers) throws IOException {
+    int[] rows = numbers.toArray();
+    Result[] results = table.get(IntStream.of(rows).mapToObj(row -> new Get(key(row))).toList());
+    for (int i = 0; i < rows.length; i++) {
+      verify(results[i], rows[i]);
+    }
+  }
+
   /** Requires a whole row, as first written. */
-  static void verify(Result result, int row) {
+  public static void verify(Result result, int row) {
     verify(result, row, 0, COLUMNS);
   }
 
   /** Requires exactly these columns of a row, as first written. */
-  static void verify(Result result, int row, int firstColumn, int columns) {
+  public static void verify(Result result, int row, int firstColumn, int columns) {
     Cell[] cells = cells(result, row, columns);
     for (int i = 0; i < columns; i++) {
       require(edition(cells[i], row, firstColumn + i) == 0, "an edition that was never written", cells[i]);
@@ -84,7 +128,7 @@ final class Rows {
   }
 
   /** Requires a row's key and a number of cells, and returns them. */
-  static Cell[] cells(Result result, int row, int count) {
+  public static Cell[] cells(Result result, int row, int count) {
     if (result == null || result.size() != count || !Arrays.equals(result.getRow(), key(row))) {
       throw new IllegalStateException("wrong answer: not " + count + " cells of row " + row + " but " + result);
     }
@@ -92,7 +136,7 @@ final class Rows {
   }
 
   /** Requires an intact value of this column, and returns its edition. */
-  static int edition(Cell cell, int row, int column) {
+  public static int edition(Cell cell, int row, int column) {
     require(CellUtil.matchingColumn(cell, FAMILY, qualifier(column)), "an unexpected column", cell);
     require(cell.getValueLength() == VALUE_BYTES, "a value of another length", cell);
     int edition = Bytes.toInt(cell.getValueArray(), cell.getValueOffset() + NOISE_BYTES);
@@ -102,7 +146,7 @@ final class Rows {
     return edition;
   }
 
-  static void require(boolean right, String fault, Object answer) {
+  public static void require(boolean right, String fault, Object answer) {
     if (!right) {
       throw new IllegalStateException("wrong answer: " + fault + ": " + answer);
     }

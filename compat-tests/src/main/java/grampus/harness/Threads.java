@@ -1,4 +1,4 @@
-package grampus.differential;
+package grampus.harness;
 
 import java.io.IOException;
 import java.util.ArrayList;
@@ -10,19 +10,19 @@ import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
 
 /** A fixed number of threads that work through lists. */
-final class Threads implements AutoCloseable {
-  interface Task<T> {
+public final class Threads implements AutoCloseable {
+  public interface Task<T> {
     void run(T item) throws IOException, InterruptedException;
   }
 
   private final ExecutorService pool;
 
-  Threads(int count) {
+  public Threads(int count) {
     pool = Executors.newFixedThreadPool(count);
   }
 
   /** Waits for every item, and then throws the first failure. */
-  <T> void forEach(List<T> items, Task<T> task) throws IOException {
+  public <T> void forEach(List<T> items, Task<T> task) throws IOException {
     List<Callable<T>> calls = new ArrayList<>();
     for (T item : items) {
       calls.add(() -> {

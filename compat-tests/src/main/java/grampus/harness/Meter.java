@@ -1,4 +1,4 @@
-package grampus.bench;
+package grampus.harness;
 
 import com.sun.jna.Library;
 import com.sun.jna.Native;
@@ -9,10 +9,10 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 
 /** What a process has used, as 64-bit Linux counts it. */
-record Meter(long pid) {
+public record Meter(long pid) {
   /** CPU time, and the part of it that JIT compilers took. */
-  record Usage(long cpuNanos, long compilerNanos) {
-    double compilerShare() {
+  public record Usage(long cpuNanos, long compilerNanos) {
+    public double compilerShare() {
       return (double) compilerNanos / Math.max(1, cpuNanos);
     }
   }
@@ -25,11 +25,11 @@ record Meter(long pid) {
 
   private static final Libc LIBC = Native.load(Platform.C_LIBRARY_NAME, Libc.class);
 
-  Usage usage() throws IOException {
+  public Usage usage() throws IOException {
     return new Usage(cpuNanos(), compilerNanos());
   }
 
-  Usage since(Usage earlier) throws IOException {
+  public Usage since(Usage earlier) throws IOException {
     return new Usage(cpuNanos() - earlier.cpuNanos, compilerNanos() - earlier.compilerNanos);
   }
 
@@ -37,7 +37,7 @@ record Meter(long pid) {
    * User and system time of all threads, living or not. /proc will not do: its total moves in steps of 10 ms, and its
    * finer figures for each thread vanish with the thread.
    */
-  long cpuNanos() throws IOException {
+  public long cpuNanos() throws IOException {
     int[] clock = new int[1];
     long[] timespec = new long[2];
     if (LIBC.clock_getcpuclockid((int) pid, clock) != 0 || LIBC.clock_gettime(clock[0], timespec) != 0) {
@@ -65,18 +65,26 @@ record Meter(long pid) {
     return nanos;
   }
 
-  double residentMegabytes() throws IOException {
+  public double residentMegabytes() throws IOException {
     return megabytes("VmRSS:");
   }
 
-  double peakResidentMegabytes() throws IOException {
+  public double peakResidentMegabytes() throws IOException {
     return megabytes("VmHWM:");
   }
 
-  private double megabytes(String field) throws IOException {
-    String kibibytes = Files.readAllLines(proc("status")).stream().filter(line -> line.startsWith(field)).findFirst()
-        .orElseThrow().replaceAll("\\D", "");
-    return Long.parseLong(kibibytes) * 1024 / 1e6;
+  /** All that it has sent towards a disk, even to files that it has since deleted. */
+  public long bytesWritten() throws IOException {
+    return field("io", "write_bytes:");
+  }
+
+  private double megabytes(String name) throws IOException {
+    return field("status", name) * 1024 / 1e6;
+  }
+
+  private long field(String file, String name) throws IOException {
+    return Long.parseLong(Files.readAllLines(proc(file)).stream().filter(line -> line.startsWith(name)).findFirst()
+        .orElseThrow().replaceAll("\\D", ""));
   }
 
   private Path proc(String name) {

@@ -11,7 +11,7 @@ import java.util.stream.Stream;
  * filter at the root of its tree earns credit, and only right after the same read without it: then nothing else can
  * explain the difference. KeyOnlyFilter rejects no cell, so for it a changed answer counts.
  */
-final class Coverage {
+final class FilterCoverage {
   private static final class Count {
     int accepted;
     int rejected;
@@ -23,7 +23,7 @@ final class Coverage {
 
   private final Map<String, Count> counts = new LinkedHashMap<>();
 
-  Coverage() {
+  FilterCoverage() {
     Stream.of(FilterGenerator.BRANCHES, FilterGenerator.LEAVES, FilterGenerator.COMPARATORS)
         .flatMap(List::stream).forEach(name -> counts.put(name, new Count()));
   }
