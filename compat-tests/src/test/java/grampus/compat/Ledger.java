@@ -39,17 +39,27 @@ final class Ledger {
   /** Each row that is put must have one writer at a time. */
   void put(Table table, String row) throws IOException {
     long number = numbers.incrementAndGet();
-    Put put = new Put(toBytes(row));
-    eachColumn((family, qualifier) -> put.addColumn(family, qualifier, toBytes(number)));
-    table.put(put);
+    table.put(put(row, number));
     acknowledge(row, number);
+  }
+
+  void putAll(Table table, List<String> rows) throws IOException {
+    long number = numbers.incrementAndGet();
+    table.put(rows.stream().map(row -> put(row, number)).toList());
+    rows.forEach(row -> acknowledge(row, number));
   }
 
   /** Any number of threads may increment a row. */
   void increment(Table table, String row) throws IOException {
-    Increment increment = new Increment(toBytes(row));
-    eachColumn((family, qualifier) -> increment.addColumn(family, qualifier, 1));
-    acknowledge(row, number(table.increment(increment)));
+    acknowledge(row, number(table.increment(increment(row))));
+  }
+
+  /** Returns the rows' new numbers. */
+  List<Long> incrementAll(Table table, List<String> rows) throws IOException, InterruptedException {
+    Result[] results = new Result[rows.size()];
+    table.batch(rows.stream().map(Ledger::increment).toList(), results);
+    Stream.of(results).forEach(result -> acknowledge(Bytes.toString(result.getRow()), number(result)));
+    return Stream.of(results).map(Ledger::number).toList();
   }
 
   long acknowledged() {
@@ -61,14 +71,38 @@ final class Ledger {
     check(row, floor, table.get(new Get(toBytes(row))));
   }
 
+  void checkGets(Table table, List<String> rows) throws IOException {
+    Map<String, Long> before = new HashMap<>(floors);
+    Result[] results = table.get(rows.stream().map(Cells::get).toList());
+    for (int i = 0; i < results.length; i++) {
+      check(rows.get(i), before.getOrDefault(rows.get(i), 0L), results[i]);
+    }
+  }
+
   /** The scan must cover the whole table. */
   void checkScan(Table table, Scan scan) throws IOException {
     Map<String, Long> unseen = new HashMap<>(floors);
+    String last = null;
     for (Result result : Cells.results(table, scan)) {
       String row = Bytes.toString(result.getRow());
+      assertTrue(last == null || (scan.isReversed() ? row.compareTo(last) < 0 : row.compareTo(last) > 0),
+          "row " + row + " follows " + last);
+      last = row;
       check(row, Objects.requireNonNullElse(unseen.remove(row), 0L), result);
     }
     assertEquals(Map.of(), unseen, "rows are missing");
+  }
+
+  private static Put put(String row, long number) {
+    Put put = new Put(toBytes(row));
+    eachColumn((family, qualifier) -> put.addColumn(family, qualifier, toBytes(number)));
+    return put;
+  }
+
+  private static Increment increment(String row) {
+    Increment increment = new Increment(toBytes(row));
+    eachColumn((family, qualifier) -> increment.addColumn(family, qualifier, 1));
+    return increment;
   }
 
   private void acknowledge(String row, long number) {

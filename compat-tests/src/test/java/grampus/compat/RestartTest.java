@@ -7,26 +7,31 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertNotEquals;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import grampus.harness.Folders;
+import grampus.harness.Regions;
 import grampus.harness.Server;
 import grampus.harness.Server.Kind;
 import java.io.IOException;
+import java.time.Duration;
+import java.time.Instant;
 import java.util.List;
+import java.util.Map;
 import java.util.Random;
-import java.util.concurrent.ThreadLocalRandom;
-import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.stream.Stream;
 import org.apache.hadoop.hbase.NamespaceDescriptor;
+import org.apache.hadoop.hbase.NotServingRegionException;
 import org.apache.hadoop.hbase.TableName;
 import org.apache.hadoop.hbase.client.Durability;
-import org.apache.hadoop.hbase.client.RegionInfo;
 import org.apache.hadoop.hbase.client.Scan;
 import org.apache.hadoop.hbase.client.Table;
+import org.apache.hbase.thirdparty.com.google.common.base.Throwables;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.function.Executable;
 
 /** What a new process finds on the storage of one that was killed, stopped or replaced. */
 class RestartTest {
-  private static final int KILL_ROUNDS = Integer.getInteger("grampus.kill.rounds", 5);
+  static final int KILL_ROUNDS = Integer.getInteger("grampus.kill.rounds", 5);
+  private static final List<String> SPLIT_ROWS = List.of("0-5", "1", "1-5", "2", "2-5", "3", "3-5", "shared");
 
   @OnEveryStorage
   void killsLoseNoAcknowledgedWriteAndTearNoRow(Kind kind) throws Exception {
@@ -43,6 +48,38 @@ class RestartTest {
           ledger.checkScan(hbase.connection.getTable(name), new Scan());
         }
       }
+    }
+  }
+
+  @OnEveryStorage
+  void aKillLeavesTheStateBeforeOrAfterAnOperationAndLeaksNoFile(Kind kind) throws Exception {
+    SchemaStream stream = new SchemaStream(KILL_ROUNDS);
+    Random random = new Random(KILL_ROUNDS);
+    // On a bucket each restart waits for the dead server's lease.
+    int rounds = kind == Kind.BUCKET ? KILL_ROUNDS : 4 * KILL_ROUNDS;
+    try (Server server = Server.of(kind).start()) {
+      for (int round = 1; round <= rounds; round++) {
+        try (Doomed doomed = new Doomed(server)) {
+          // Connects first, so that the time goes to operations.
+          doomed.hbase.admin.listTableNames();
+          long due = System.nanoTime() + random.nextLong(Duration.ofMillis(300).toNanos());
+          int kinds = round == rounds ? SchemaStream.Operation.values().length : 0;
+          doomed.repeat(() -> stream.step(doomed.hbase.admin));
+          doomed.killWhen(() -> System.nanoTime() >= due && stream.done.size() >= kinds);
+        }
+        try (Fixture hbase = new Fixture(server.start())) {
+          Schemas found = Schemas.read(hbase);
+          assertTrue(found.equals(stream.before) || found.equals(stream.after), () -> "killed in " + stream.inFlight
+              + "\nbefore: " + stream.before + "\nafter:  " + stream.after + "\nfound:  " + found);
+          stream.resume(found);
+        }
+      }
+      dropEverything(server, stream.before);
+      Instant deadline = Instant.now().plus(Duration.ofMinutes(2));
+      while (!Folders.files(server.tableFiles()).isEmpty() && Instant.now().isBefore(deadline)) {
+        Thread.sleep(20);
+      }
+      assertEquals(Map.of(), Folders.files(server.tableFiles()));
     }
   }
 
@@ -105,43 +142,49 @@ class RestartTest {
   }
 
   private static void writeUntilKilled(Server server, TableName name, Ledger ledger, int writes) throws Exception {
-    AtomicBoolean killed = new AtomicBoolean();
-    // A write that was retried into the next process could hide its own loss. ZooKeeper's client is slow to give up.
-    String[] noRetries = {"hbase.client.retries.number=0",
-        "hbase.client.registry.impl=org.apache.hadoop.hbase.client.RpcConnectionRegistry",
-        "hbase.client.bootstrap.servers=127.0.0.1:" + server.rpcPort()};
-    try (Fixture hbase = new Fixture(server, noRetries); Workers workers = new Workers()) {
-      long due = ledger.acknowledged() + writes;
+    try (Doomed doomed = new Doomed(server)) {
       for (int i = 0; i < 4; i++) {
         String prefix = i + "-";
-        Table table = hbase.connection.getTable(name);
-        workers.repeat(mayFailWhen(killed, () -> {
+        Table table = doomed.hbase.connection.getTable(name);
+        doomed.repeat(mayMissItsRegion(() -> {
           ledger.put(table, prefix + ledger.acknowledged());
           ledger.put(table, prefix + "overwritten");
           ledger.increment(table, "shared");
         }));
       }
-      for (RegionInfo region : hbase.admin.getRegions(name)) {
-        workers.repeat(mayFailWhen(killed, () -> {
-          hbase.admin.flushRegion(region.getRegionName());
-          Thread.sleep(ThreadLocalRandom.current().nextInt(100));
-        }));
-      }
-      workers.await(() -> ledger.acknowledged() >= due);
-      killed.set(true);
-      server.kill();
+      Churn churn = new Churn(new Regions(doomed.hbase.admin, name), SPLIT_ROWS);
+      doomed.repeat(churn::flushAndCompact);
+      doomed.repeat(churn::splitOrMerge);
+      doomed.await(() -> churn.hasDoneEach(1));
+      long due = ledger.acknowledged() + writes;
+      doomed.killWhen(() -> ledger.acknowledged() >= due);
     }
   }
 
-  private static Executable mayFailWhen(AtomicBoolean killed, Executable step) {
+  /** A client without retries is shown each split and merge. */
+  private static Executable mayMissItsRegion(Executable step) {
     return () -> {
       try {
         step.execute();
       } catch (IOException e) {
-        if (!killed.get()) {
+        if (Throwables.getCausalChain(e).stream().noneMatch(NotServingRegionException.class::isInstance)) {
           throw e;
         }
       }
     };
+  }
+
+  private static void dropEverything(Server server, Schemas schemas) throws IOException {
+    try (Fixture hbase = new Fixture(server)) {
+      for (String table : schemas.tables().keySet()) {
+        if (!schemas.disabled().contains(table)) {
+          hbase.admin.disableTable(TableName.valueOf(table));
+        }
+        hbase.admin.deleteTable(TableName.valueOf(table));
+      }
+      for (String snapshot : schemas.snapshots().keySet()) {
+        hbase.admin.deleteSnapshot(snapshot);
+      }
+    }
   }
 }

@@ -1,5 +1,6 @@
 package grampus.compat;
 
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.Callable;
@@ -33,6 +34,18 @@ final class Workers implements AutoCloseable {
       rethrow();
       Thread.sleep(1);
     }
+  }
+
+  /** Closes without letting steps finish. The client swallows some interrupts, so they are repeated. */
+  void interrupt() {
+    closing = true;
+    for (Thread thread : threads) {
+      while (thread.isAlive()) {
+        thread.interrupt();
+        Uninterruptibles.joinUninterruptibly(thread, Duration.ofMillis(10));
+      }
+    }
+    rethrow();
   }
 
   /** Lets each worker finish its step. */

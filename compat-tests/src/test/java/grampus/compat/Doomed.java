@@ -1,0 +1,53 @@
+package grampus.compat;
+
+import grampus.harness.Server;
+import java.io.IOException;
+import java.util.concurrent.Callable;
+import org.junit.jupiter.api.function.Executable;
+
+/** Workers that call a server until it is killed. Only then may their calls fail. */
+final class Doomed implements AutoCloseable {
+  final Fixture hbase;
+  private final Workers workers = new Workers();
+  private volatile boolean killed;
+
+  Doomed(Server server) throws IOException {
+    // A call that was retried into the next process could hide its own loss. ZooKeeper's client is slow to give up.
+    hbase = new Fixture(server, "hbase.client.retries.number=0",
+        "hbase.client.registry.impl=org.apache.hadoop.hbase.client.RpcConnectionRegistry",
+        "hbase.client.bootstrap.servers=127.0.0.1:" + server.rpcPort());
+  }
+
+  void repeat(Executable step) {
+    workers.repeat(() -> {
+      try {
+        if (!killed) {
+          step.execute();
+        }
+      } catch (IOException | InterruptedException e) {
+        if (!killed) {
+          throw e;
+        }
+      }
+    });
+  }
+
+  void await(Callable<Boolean> condition) throws Exception {
+    workers.await(condition);
+  }
+
+  void killWhen(Callable<Boolean> condition) throws Exception {
+    await(condition);
+    killed = true;
+    hbase.server.kill();
+  }
+
+  @Override
+  public void close() throws IOException {
+    killed = true;
+    try (hbase) {
+      // Whatever its retries, the client polls for a procedure's result for minutes.
+      workers.interrupt();
+    }
+  }
+}
