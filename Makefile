@@ -7,10 +7,12 @@ EVERY_LAYOUT ?= false
 LISTS ?= data filters regions admin snapshots
 ONLY ?= .
 export ONLY
+# Connectors for test-connectors to run (all), and servers: directory (the default), bucket or hbase.
+CONNECTORS ?=
 DIST = grampus-$(shell cargo pkgid --package grampus | sed 's/.*[\#@]//')-$(shell rustc --print host-tuple)
 
 .PHONY: test test-full test-rust test-java test-hbase test-upstream test-differential test-clients test-install
-.PHONY: lint lint-rust lint-java lint-others binary shell fuzz bench soak dist
+.PHONY: test-connectors lint lint-rust lint-java lint-others binary shell fuzz bench soak dist
 # The Java targets share compat-tests/target.
 .NOTPARALLEL:
 
@@ -18,7 +20,7 @@ test: lint-rust lint-java test-rust test-java
 
 test-full: KILL_ROUNDS = 20
 test-full: EVERY_LAYOUT = true
-test-full: lint test test-upstream test-differential test-clients test-install
+test-full: lint test test-upstream test-differential test-clients test-connectors test-install
 
 test-rust:
 	cargo test --locked
@@ -42,6 +44,9 @@ test-differential: binary
 
 test-clients: binary
 	scripts/test-clients
+
+test-connectors: binary
+	scripts/java grampus.connectors.Suite $(CONNECTORS)
 
 test-install: dist
 	scripts/test-install target/dist/$(DIST).tar.gz
