@@ -1,6 +1,6 @@
 //! A world for tests: one thread, time that passes only when everything waits, and delays drawn from a seed.
 
-use std::{sync::Arc, time::Duration};
+use std::{cell::Cell, sync::Arc, time::Duration};
 
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
@@ -11,9 +11,19 @@ use crate::cell::Timestamp;
 
 pub const START_TIME: Timestamp = 1_800_000_000_000;
 
+thread_local! {
+    static SKIPPED_MS: Cell<Timestamp> = const { Cell::new(0) };
+}
+
+/// Sets the wall clock ahead. Sleeping for days would wake every periodic task all the way.
+pub fn skip(duration: Duration) {
+    SKIPPED_MS.set(SKIPPED_MS.get() + duration.as_millis() as Timestamp);
+}
+
 /// Runs `test` to its end, and then drops every task that it left, as a crash would.
 pub fn run<F: Future>(seed: u64, test: impl FnOnce(Env) -> F) -> F::Output {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
+    SKIPPED_MS.set(0);
     runtime.block_on(async {
         let world = World { started: Instant::now(), random: Mutex::new(fastrand::Rng::with_seed(seed)) };
         test(Env::new(Arc::new(world))).await
@@ -28,7 +38,7 @@ struct World {
 impl Platform for World {
     /// Every run starts at the same time, so a restart also sets the clock back.
     fn now(&self) -> Timestamp {
-        START_TIME + self.uptime().as_millis() as Timestamp
+        START_TIME + SKIPPED_MS.get() + self.uptime().as_millis() as Timestamp
     }
 
     fn uptime(&self) -> Duration {

@@ -1,6 +1,12 @@
 //! Puts a log's frames into storage: appended to segments on a disk, or as one object each in a bucket.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+    time::Duration,
+};
 
 use bytes::Bytes;
 use parking_lot::Mutex;
@@ -14,8 +20,6 @@ use crate::{
 const SEGMENT_BYTES: u64 = 64 << 20;
 /// A segment is deleted only whole, so on a disk that is nearly full they are short.
 const TIGHT_SEGMENT_BYTES: u64 = 512 << 10;
-
-const SHORTEST_ROLLED_BYTES: u64 = 1 << 20;
 
 /// A sync of bytes that overwrite others costs half as much as one that also grows the file, so small synced frames
 /// are written into zeros laid down ahead of them.
@@ -32,8 +36,6 @@ pub struct Unsealed {
     pub header: Header,
     pub bytes: Vec<u8>,
     pub needs_sync: bool,
-    /// Whether it should start a segment, if the present one is worth deleting.
-    pub rolls: bool,
 }
 
 pub struct Sink {
@@ -43,8 +45,9 @@ pub struct Sink {
 
 impl Sink {
     /// Every frame before `first` must be durable.
-    pub fn new(place: LogPlace, first: Position) -> Self {
-        let segments = Segments { place: place.clone(), current: None, unsynced: Vec::new(), durable: first };
+    pub fn new(place: LogPlace, first: Position, segment_start: Arc<AtomicU64>) -> Self {
+        let segments =
+            Segments { place: place.clone(), current: None, unsynced: Vec::new(), durable: first, segment_start };
         Self { place, segments: Arc::new(Mutex::new(segments)) }
     }
 
@@ -72,7 +75,7 @@ impl Sink {
         let mut pause = FIRST_PAUSE;
         loop {
             let outcome;
-            if !frame.needs_sync && frame.bytes.len() <= SMALL_FRAME_BYTES && self.segments.lock().has_room(&frame) {
+            if !frame.needs_sync && frame.bytes.len() <= SMALL_FRAME_BYTES && self.segments.lock().has_room() {
                 outcome = self.segments.lock().append(&mut frame);
             } else {
                 let segments = self.segments.clone();
@@ -126,6 +129,8 @@ struct Segments {
     /// Full segments that were closed with frames still unsynced.
     unsynced: Vec<String>,
     durable: Position,
+    /// Told the position of each new segment.
+    segment_start: Arc<AtomicU64>,
 }
 
 struct OpenSegment {
@@ -137,16 +142,15 @@ struct OpenSegment {
 }
 
 impl Segments {
-    fn has_room(&self, frame: &Unsealed) -> bool {
-        let longest = if frame.rolls { SHORTEST_ROLLED_BYTES } else { SEGMENT_BYTES };
+    fn has_room(&self) -> bool {
         let is_tight = || self.place.storage.disk().is_some_and(Disk::is_tight);
-        let has_room = |len| len < TIGHT_SEGMENT_BYTES || (len < longest && !is_tight());
+        let has_room = |len| len < TIGHT_SEGMENT_BYTES || (len < SEGMENT_BYTES && !is_tight());
         self.current.as_ref().is_some_and(|segment| !segment.is_ended && has_room(segment.len))
     }
 
     fn append(&mut self, frame: &mut Unsealed) -> Result<(), Failure> {
         let position = frame.header.position;
-        let has_room = self.has_room(frame);
+        let has_room = self.has_room();
         let disk: &dyn Disk = self.place.storage.disk().expect("segments are kept on disks");
         let segment = match &mut self.current {
             Some(segment) if has_room => segment,
@@ -154,6 +158,7 @@ impl Segments {
                 let name = self.place.object(position);
                 let file = disk.create_segment(&name).map_err(Failure::Write)?;
                 self.unsynced.extend(current.take().filter(|_| self.durable < position).map(|full| full.name));
+                self.segment_start.store(position.0, Ordering::Relaxed);
                 current.insert(OpenSegment { file, name, len: 0, zeroed_len: 0, is_ended: false })
             }
         };

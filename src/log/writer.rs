@@ -27,6 +27,8 @@ use crate::{
 const FULL_FRAME_BYTES: usize = 16 << 20;
 /// How long a log is quiet before its last frame is vouched for.
 const QUIET: Duration = Duration::from_millis(250);
+/// A quiet log starts a new segment if so much has been written since it last did.
+const QUIET_ROLL_WEIGHT: u64 = 1 << 20;
 
 #[derive(Clone, Copy, Debug)]
 pub struct LogOptions {
@@ -50,8 +52,7 @@ pub struct Log {
     acknowledged: AtomicU64,
     /// Bytes appended and not yet acknowledged.
     backlog_bytes: AtomicU64,
-    /// Whether the next frame should start a segment.
-    rolls: AtomicBool,
+    segment_start: Arc<AtomicU64>,
     failure: OnceLock<Error>,
     frame_waits: Notify,
     progress: Notify,
@@ -78,7 +79,7 @@ impl Log {
             queue: Mutex::new(Queue { frames: VecDeque::new(), next: first, weight: 0, last_frame_bytes: 0 }),
             acknowledged: AtomicU64::new(first.0),
             backlog_bytes: AtomicU64::new(0),
-            rolls: AtomicBool::new(false),
+            segment_start: Arc::default(),
             failure: OnceLock::new(),
             frame_waits: Notify::new(),
             progress: Notify::new(),
@@ -167,6 +168,11 @@ impl Log {
         self.queue.lock().next
     }
 
+    /// On a disk, where its last segment starts. Only frames before that can be deleted.
+    pub fn segment_start(&self) -> Position {
+        Position(self.segment_start.load(Ordering::Relaxed))
+    }
+
     pub fn backlog_bytes(&self) -> u64 {
         self.backlog_bytes.load(Ordering::Relaxed)
     }
@@ -193,7 +199,7 @@ impl Log {
     async fn write_frames(&self, place: LogPlace, depth: usize) -> Result<std::convert::Infallible> {
         let (log, writer) = (place.id, place.env.random());
         let mut position = self.acknowledged();
-        let sink = &Sink::new(place, position);
+        let sink = &Sink::new(place, position, self.segment_start.clone());
         let mut in_flight = FuturesOrdered::new();
         loop {
             while in_flight.len() < depth
@@ -203,10 +209,9 @@ impl Log {
                     sink.end_segment();
                 }
                 let header = Header { version: VERSION, log, writer, position, durable: self.acknowledged() };
-                let (len, rolls) = ((bytes.len() - HEADER_LEN) as u64, self.rolls.swap(false, Ordering::Relaxed));
-                in_flight.push_back(async move {
-                    sink.write(Unsealed { header, bytes, needs_sync, rolls }).await.map(|()| len)
-                });
+                let len = (bytes.len() - HEADER_LEN) as u64;
+                in_flight
+                    .push_back(async move { sink.write(Unsealed { header, bytes, needs_sync }).await.map(|()| len) });
                 position = position.next();
             }
             tokio::select! {
@@ -227,13 +232,17 @@ impl Log {
     /// Only a later frame can say that the last was durable, and so that its loss is no torn tail. When writes pause,
     /// this adds one with an empty record.
     async fn vouch_when_quiet(self: Arc<Self>, env: Env, mut vouched: Position) -> Result<()> {
+        let mut rolled_weight = 0;
         loop {
             self.wait_for(vouched).await?;
             let weight = self.weight();
             env.sleep(QUIET).await;
             if self.weight() == weight && self.backlog_bytes() == 0 {
                 // A segment is deleted only whole, so what a burst of writes has filled must not wait for the next.
-                self.rolls.store(true, Ordering::Relaxed);
+                if weight >= rolled_weight + QUIET_ROLL_WEIGHT {
+                    rolled_weight = weight;
+                    self.roll_wanted.store(true, Ordering::Relaxed);
+                }
                 let position = self.append(false, |_| ()).position;
                 self.wait_for(position).await?;
                 // A write that has shared the frame needs another after it.

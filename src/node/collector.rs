@@ -141,7 +141,9 @@ impl Collector {
         }
         let place = node.wal_place(node.wal);
         let step_weight = if node.host.space.is_tight() { TIGHT_FLOOR_STEP_WEIGHT } else { FLOOR_STEP_WEIGHT };
-        if weight >= self.floor_weight + step_weight + place.frame_weight() {
+        let committed = node.catalog.state().wals.get(&node.wal.boot).map_or(0, |wal| wal.floor);
+        let frees_a_segment = (committed + 1..=floor.0).contains(&node.host.wal.segment_start().0);
+        if frees_a_segment || weight >= self.floor_weight + step_weight + place.frame_weight() {
             commit_wal(&node.catalog, &node.host.wal, Wal { floor: floor.0, ..node.wal }).await?;
             place.delete_before(Some(floor)).await?;
             self.floor_weight = weight;

@@ -1,4 +1,4 @@
-//! Power cuts and takeovers under writes and flushes.
+//! Power cuts and takeovers under writes, flushes, compactions, splits and merges.
 
 use std::{cell::RefCell, collections::BTreeMap};
 
@@ -24,7 +24,7 @@ fn live_and_crash(medium: Medium, seed: u64) -> Result<(), String> {
     let mut random = fastrand::Rng::with_seed(seed);
     for life in 0..6 {
         // Some lives end during their own recovery.
-        storage.fail_after(if random.u8(..4) == 0 { random.u64(1..12) } else { random.u64(12..150) });
+        storage.fail_after(if random.u8(..4) == 0 { random.u64(1..12) } else { random.u64(12..250) });
         run(seed * 10 + life, async |env| {
             let failed = async {
                 while !storage.has_failed() {
@@ -65,27 +65,40 @@ async fn live(env: &Env, storage: &Simulated, ledger: &RefCell<Ledger>) -> Resul
             ledger.borrow_mut().rows.entry(row).or_default().0 = number;
             let value = format!("{number:0200}");
             let cells = ["f:q", "g:q"].map(|column| (column, Kind::Put, LATEST, value.as_bytes()));
-            if region_of(&node, row).write(alone(mutation(MutationKind::Put, row, &cells))).await.is_err() {
-                return;
+            match region_of(&node, row).write(alone(mutation(MutationKind::Put, row, &cells))).await {
+                Ok(_) => drop(ledger.borrow_mut().rows.insert(row, (number, number))),
+                Err(Error::NotServingRegion(_)) => env.sleep(Duration::from_millis(1)).await,
+                Err(_) => return,
             }
-            ledger.borrow_mut().rows.insert(row, (number, number));
         }
     };
     let count = async {
         loop {
             let next = ledger.borrow().count + 1;
-            match increment(&region_of(&node, "counter"), "counter", next as u64)
-                .await
-                .map_err(|error| error.to_string())?
-            {
-                sum if sum == next => ledger.borrow_mut().count = next,
-                sum => return Err(format!("increment {next} gave {sum}")),
+            match increment(&region_of(&node, "counter"), "counter", next as u64).await {
+                Ok(sum) if sum == next => ledger.borrow_mut().count = next,
+                Err(Error::NotServingRegion(_)) => env.sleep(Duration::from_millis(1)).await,
+                sum => return Err(format!("increment {next} gave {sum:?}")),
             }
+        }
+    };
+    let reshape = async {
+        loop {
+            env.sleep(Duration::from_millis(env.random() % 60)).await;
+            let (low, high) = (region_of(&node, "a"), region_of(&node, "y"));
+            let names = [&low, &high].map(|region| region.info.name().clone());
+            // Each is refused if the regions have just changed, or are not neighbours.
+            drop(match env.random() % 3 {
+                0 => node.request_compaction(&low, None, true),
+                1 => node.split_region(&names[0], Some("m".into())).await,
+                _ => node.merge_regions(&names, false).await,
+            });
         }
     };
     tokio::select! {
         biased;
         outcome = count => outcome,
+        () = reshape => unreachable!(),
         _ = join_all(ROWS.map(put_numbers)) => Err("the writers failed".into()),
     }
 }

@@ -1,8 +1,10 @@
 //! The whole engine in a simulated world: one thread, seeded delays and faults, and time that costs nothing.
 
+mod compactions;
 mod crashes;
 mod faults;
 mod formats;
+mod layouts;
 mod reads;
 mod salvage;
 mod upkeep;

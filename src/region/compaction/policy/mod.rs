@@ -165,7 +165,10 @@ impl Policy<'_> {
         by_row.sort_by_key(|&index| &self.files[index].reference.first_row);
         let runs = by_row.split(|&index| self.bytes(&[index]) >= sliver_bytes);
         let small_bytes = self.settings.min_bytes.unwrap_or(SMALL_BYTES);
-        let explore = |run| self.explore(run, BUSY_RATIO, small_bytes, |inputs| self.expire_together(inputs));
+        // They cost reads nothing, so there is time to wait for as many as one compaction takes.
+        let is_ripe = |inputs: &[usize]| inputs.len() == self.settings.max_files || self.bytes(inputs) < small_bytes;
+        let explore =
+            |run| self.explore(run, BUSY_RATIO, small_bytes, |inputs| is_ripe(inputs) && self.expire_together(inputs));
         runs.into_iter().find_map(explore).map(|mut inputs| {
             inputs.sort_unstable();
             inputs
