@@ -24,7 +24,7 @@ public final class Checkout {
   }
 
   /** A new, empty folder. By default it is under target/, as /tmp is often in memory, where a sync costs nothing. */
-  static Path newFolder(String prefix) {
+  public static Path newFolder(String prefix) {
     Path scratch = path(System.getProperty("grampus.scratch", "target/servers"));
     try {
       return Files.createTempDirectory(Files.createDirectories(scratch), prefix + "-");
@@ -33,7 +33,7 @@ public final class Checkout {
     }
   }
 
-  static void deleteFolder(Path folder) {
+  public static void deleteFolder(Path folder) {
     try (Stream<Path> paths = Files.walk(folder)) {
       for (Path path : paths.sorted(Comparator.reverseOrder()).toList()) {
         Files.delete(path);
