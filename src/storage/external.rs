@@ -2,13 +2,15 @@
 
 use std::{
     fmt, fs,
+    io::ErrorKind,
     path::{Component, Path, PathBuf},
     sync::Arc,
 };
 
+use bytes::Bytes;
 use tokio::runtime::Handle;
 
-use super::{Bucket, Directory, ReadAt, Storage};
+use super::{Bucket, Directory, ReadAt, Storage, Upload, check_format};
 use crate::error::{Error, Result};
 
 /// A file or a folder.
@@ -140,6 +142,126 @@ impl ExternalRoots {
             return refuse("is inside the server's own data");
         }
         Ok(location)
+    }
+}
+
+/// The most that [`Folder::read`] holds at once.
+const MAX_WHOLE_BYTES: u64 = 1 << 30;
+
+/// A tree of files that a client has named. What lies in it may be a link, so each name passes the guard again.
+pub struct Folder {
+    location: Location,
+    files: Arc<dyn Storage>,
+    /// The same, unless they are on this machine.
+    remote: Option<Bucket>,
+    roots: ExternalRoots,
+    own: Arc<dyn Storage>,
+}
+
+impl Folder {
+    /// It must be called within a runtime.
+    pub fn for_reading(text: &str, roots: &ExternalRoots, own: &Arc<dyn Storage>) -> Result<Self> {
+        Self::new(text, roots, own, Directory::read_only)
+    }
+
+    /// Creates it if it is missing. Only one writer at a time may have a directory.
+    pub fn for_writing(text: &str, roots: &ExternalRoots, own: &Arc<dyn Storage>) -> Result<Self> {
+        let folder = Self::new(text, roots, own, |path| match Directory::lock(path) {
+            Err(Error::CannotStart(_)) => Err(Error::Invalid(format!("Grampus is already writing to {text}"))),
+            locked => locked,
+        })?;
+        match check_format(&*folder.files) {
+            Ok(()) => Err(Error::Invalid(format!("{text} is the storage of a Grampus server"))),
+            Err(_) => Ok(folder),
+        }
+    }
+
+    fn new(
+        text: &str,
+        roots: &ExternalRoots,
+        own: &Arc<dyn Storage>,
+        directory: impl FnOnce(&Path) -> Result<Directory>,
+    ) -> Result<Self> {
+        let location = roots.check(text, &**own)?;
+        let (files, remote): (Arc<dyn Storage>, _) = match &location {
+            Location::Local(path) => (Arc::new(directory(path)?), None),
+            Location::Remote { root, path } => {
+                remote(root, path).map(|store| (Arc::new(store.clone()) as _, Some(store)))?
+            }
+        };
+        Ok(Self { location, files, remote, roots: roots.clone(), own: own.clone() })
+    }
+
+    pub fn is_on_disk(&self) -> bool {
+        self.remote.is_none()
+    }
+
+    /// The whole path or URL of something in it.
+    pub fn place(&self, name: &str) -> String {
+        format!("{}/{name}", self.location.to_string().trim_end_matches('/'))
+    }
+
+    /// In order. What is missing, or is a file, holds nothing.
+    pub fn list(&self, folder: &str) -> Result<Vec<String>> {
+        if let Location::Local(path) = self.check(folder)?
+            && !metadata(&path)?.is_some_and(|found| found.is_dir())
+        {
+            return Ok(Vec::new());
+        }
+        let mut names: Vec<_> = self.files.list(folder)?.into_iter().map(|entry| entry.name).collect();
+        names.sort();
+        Ok(names)
+    }
+
+    /// With its size. `None` if there is no such file.
+    pub fn open(&self, name: &str) -> Result<Option<(Arc<dyn ReadAt>, u64)>> {
+        let size_bytes = match (self.check(name)?, &self.remote) {
+            // Opening a pipe would wait for ever.
+            (Location::Local(path), _) => metadata(&path)?.filter(fs::Metadata::is_file).map(|file| file.len()),
+            (_, store) => store.as_ref().expect("it is remote").size_of(name)?,
+        };
+        Ok(size_bytes.map(|size_bytes| (self.files.open(name), size_bytes)))
+    }
+
+    pub fn read(&self, name: &str) -> Result<Bytes> {
+        match self.open(name)? {
+            None => Err(Error::Invalid(format!("{} is missing", self.place(name)))),
+            Some((_, 0)) => Ok(Bytes::new()),
+            Some((file, size_bytes @ ..=MAX_WHOLE_BYTES)) => file.read_at(0, size_bytes as usize),
+            Some(_) => Err(Error::Invalid(format!("{} is larger than 1 GiB", self.place(name)))),
+        }
+    }
+
+    pub fn upload(&self, name: &str) -> Result<Box<dyn Upload>> {
+        self.check(name).and_then(|_| self.files.upload(name))
+    }
+
+    pub fn replace(&self, name: &str, bytes: Bytes) -> Result<()> {
+        // A directory writes it under the second name first.
+        self.check(name).and(self.check(&format!("{name}.partial"))).and_then(|_| self.files.replace(name, bytes))
+    }
+
+    /// Files, and folders that are empty.
+    pub fn delete(&self, names: &[String]) -> Result<()> {
+        names.iter().try_for_each(|name| self.check(name).map(drop)).and_then(|()| self.files.delete(names))
+    }
+
+    fn check(&self, name: &str) -> Result<Location> {
+        self.roots.check(&self.place(name), &*self.own)
+    }
+}
+
+/// `None` if nothing is there. What we may not look at is an error, or it would pass for an empty store.
+fn metadata(path: &Path) -> Result<Option<fs::Metadata>> {
+    match fs::metadata(path) {
+        Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
+        found => found.map(Some).map_err(|cause| Error::storage("read", path.display(), cause)),
+    }
+}
+
+impl fmt::Display for Folder {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.location.fmt(out)
     }
 }
 

@@ -18,7 +18,7 @@ use std::sync::Arc;
 pub use bucket::Bucket;
 use bytes::Bytes;
 pub use directory::Directory;
-pub use external::{ExternalRoots, Location};
+pub use external::{ExternalRoots, Folder, Location};
 pub use format::{CATALOG_FOLDER, check_format, claim, restore_format};
 pub use space::Space;
 
