@@ -20,7 +20,7 @@ use std::{
 
 use arc_swap::ArcSwap;
 use bytes::Bytes;
-pub use checks::Sanity;
+pub use checks::{Sanity, check_table};
 use hbase_protos as pb;
 use tokio::sync::Notify;
 

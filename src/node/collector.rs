@@ -11,13 +11,14 @@ use std::{
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
-use super::{Node, WAL_FOLDER, commit_wal};
+use super::{IMPORT_FOLDER, Node, WAL_FOLDER, commit_wal};
 use crate::{
     catalog::{Change, Wal},
     error::{Error, Result},
     region::{DATA_FOLDER, Host},
     storage::{Disk, Storage, list_numbered},
 };
+use foldhash::HashSet;
 
 const PERIOD: Duration = Duration::from_secs(10);
 /// Raising the WAL's floor costs a commit, so it waits until this much can go.
@@ -36,7 +37,8 @@ pub struct Leftovers {
 impl Leftovers {
     /// Fails if the catalog is older than they are, as after a partial copy. We would take them all for garbage.
     pub fn list(storage: &dyn Storage, last_boot: u64) -> Result<Self> {
-        let named = storage.list(DATA_FOLDER)?.into_iter();
+        let imported: HashSet<_> = storage.list(IMPORT_FOLDER)?.into_iter().map(|receipt| receipt.name).collect();
+        let named = storage.list(DATA_FOLDER)?.into_iter().filter(|file| !imported.contains(&file.name));
         let named =
             named.filter_map(|file| Some((Host::boot_of_file(&file.name)?, format!("{DATA_FOLDER}/{}", file.name))));
         let (file_boots, files): (Vec<_>, _) = named.unzip();
