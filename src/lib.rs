@@ -40,4 +40,6 @@ pub mod zookeeper;
 
 pub mod http;
 
+pub mod migrate;
+
 pub mod cli;
