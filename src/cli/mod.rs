@@ -1,6 +1,7 @@
 //! The command line, and the wiring of everything below it.
 
 mod inspect;
+mod migrate;
 mod serve;
 mod services;
 mod settings;
@@ -39,6 +40,10 @@ enum Command {
         after_help = "Exits with 0 if the storage is sound or salvaged, 1 if it is damaged, and 2 if it could not be checked."
     )]
     Verify(verify::VerifyArguments),
+    /// Bring in an HBase snapshot, or the tables of a stopped HBase.
+    Import(migrate::ImportArguments),
+    /// Write a snapshot in the layout that HBase clones.
+    Export(migrate::ExportArguments),
 }
 
 #[derive(Args)]
@@ -103,6 +108,8 @@ pub fn main() -> ExitCode {
         Command::Serve(arguments) => serve(arguments),
         Command::Inspect(arguments) => run_tool(|runtime| inspect::run(arguments, runtime)),
         Command::Verify(arguments) => run_tool(|runtime| verify::run(arguments, runtime)),
+        Command::Import(arguments) => migrate::exit_code(migrate::import(arguments)),
+        Command::Export(arguments) => migrate::exit_code(migrate::export(arguments)),
     }
 }
 

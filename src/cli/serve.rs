@@ -36,7 +36,7 @@ struct Port {
     address: SocketAddr,
 }
 
-struct Signals([Signal; 2]);
+pub struct Signals([Signal; 2]);
 
 pub fn run(settings: Settings) -> Result<()> {
     // Connections and open files both count, and the usual soft limit is 1,024. If it stays, errors will name it.
@@ -83,7 +83,7 @@ async fn serve(settings: Arc<Settings>) -> Result<()> {
     }
 }
 
-async fn start_node(settings: &Settings, rpc_port: u16) -> Result<Arc<Node>> {
+pub async fn start_node(settings: &Settings, rpc_port: u16) -> Result<Arc<Node>> {
     let storage: Arc<dyn Storage> = match &settings.data {
         Data::Directory(path) => Arc::new(Directory::lock(path)?),
         Data::Bucket(url) => Arc::new(Bucket::from_env(url, Handle::current())?),
@@ -155,12 +155,12 @@ impl Port {
 }
 
 impl Signals {
-    fn listen() -> Result<Self> {
+    pub fn listen() -> Result<Self> {
         let listen = |kind| signal(kind).map_err(|cause| Error::storage("listen for", "signals", cause));
         Ok(Self([listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?]))
     }
 
-    async fn next(&mut self) {
+    pub async fn next(&mut self) {
         let [terminate, interrupt] = &mut self.0;
         tokio::select! {
             _ = terminate.recv() => {}

@@ -9,6 +9,7 @@ use super::{settings::Settings, tunables::Tunables};
 use crate::{
     error::Result,
     master::Master,
+    migrate::{self, Migrations},
     node::Node,
     regionserver::{Cost, RegionServer, RegionServerOptions},
     rpc::{Call, Handler, Reply, Service},
@@ -22,6 +23,7 @@ pub struct Services {
     node: Arc<Node>,
     master: Arc<Master>,
     region_server: RegionServer,
+    migrations: Migrations,
     /// As they were at the start.
     settings: Arc<Settings>,
     /// Signalled when a client asks the server to stop.
@@ -36,6 +38,7 @@ impl Services {
         Arc::new(Self {
             master: Master::start(node.clone(), info_port, settings.tunables.master.clone()),
             region_server: RegionServer::start(node.clone(), options, settings.tunables.slow_log),
+            migrations: Migrations::new(node.clone()),
             node,
             settings,
             stop_wanted: Notify::new(),
@@ -62,6 +65,7 @@ impl Services {
                 self.configure(self.node.env().blocking(move || settings.reload()).await?).await?;
                 Ok(Reply::new(&pb::UpdateConfigurationResponse {}))
             }
+            (Service::Master, migrate::METHOD) => self.migrations.serve(call).await,
             (Service::Admin, _) => self.region_server.serve_admin(call).await,
             (Service::Master, _) => self.master.serve(call).await,
             (Service::ClientMeta, _) => self.master.serve_registry(call),
