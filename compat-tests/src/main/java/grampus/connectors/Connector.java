@@ -2,6 +2,7 @@ package grampus.connectors;
 
 import grampus.harness.Checkout;
 import grampus.harness.Child;
+import grampus.harness.Plugins;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -58,8 +59,8 @@ public record Connector(String name, String mainClass, int jdk, List<Jars> jars)
     if (!jars.equals(SPARK)) {
       return Map.of();
     }
-    return Map.of("HBASE_VERSION", SPARK_HBASE_VERSION,
-        "EXTRA_CLASSPATH", Jars.classPath(List.of(HBASE_SPARK.only("(hbase-spark|scala-library).*"))));
+    String filter = Jars.classPath(List.of(HBASE_SPARK.only("(hbase-spark|scala-library).*")));
+    return Map.of("HBASE_VERSION", SPARK_HBASE_VERSION, "EXTRA_CLASSPATH", Plugins.classPath() + ":" + filter);
   }
 
   /** Builds the program, and returns what runs it in an empty folder, with an hbase-site.xml that names the port. */

@@ -17,7 +17,7 @@ public final class Plugins {
   }
 
   /** Our classes and the codecs' jars, out of this JVM's own class path. */
-  private static String classPath() {
+  public static String classPath() {
     return Stream.of(System.getProperty("java.class.path").split(File.pathSeparator))
         .filter(entry -> new File(entry).getName().matches("classes|(hbase-compression-zstd|zstd-jni|lz4-java)-.*"))
         .collect(Collectors.joining(File.pathSeparator));
