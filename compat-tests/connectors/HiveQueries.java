@@ -1,5 +1,6 @@
 import java.io.File;
 import java.io.IOException;
+import java.nio.file.Files;
 import java.util.ArrayList;
 import java.util.List;
 import org.apache.hadoop.hbase.HBaseConfiguration;
@@ -7,6 +8,7 @@ import org.apache.hadoop.hbase.TableName;
 import org.apache.hadoop.hive.conf.HiveConf;
 import org.apache.hadoop.hive.ql.DriverFactory;
 import org.apache.hadoop.hive.ql.IDriver;
+import org.apache.hadoop.hive.ql.metadata.Hive;
 import org.apache.hadoop.hive.ql.processors.CommandProcessorResponse;
 import org.apache.hadoop.hive.ql.session.SessionState;
 
@@ -37,7 +39,7 @@ public final class HiveQueries {
     Program.run(() -> new HiveQueries().check());
   }
 
-  private void check() throws IOException {
+  private void check() throws Exception {
     String rows = "";
     for (String statement : Manual.statements("Hive")) {
       rows = query(statement);
@@ -61,6 +63,7 @@ public final class HiveQueries {
         "v1,700|v3,2800|v5,700");
     query("INSERT INTO visits SELECT concat('w', name), name, map('k', people) FROM cities WHERE name < 'c'");
     Program.check("a map inserted", true, tables.cells("visits").endsWith("wbern/a:city=bern wbern/b:k=130"));
+    snapshot();
 
     query("DROP TABLE cities");
     query("DROP TABLE visits");
@@ -68,12 +71,38 @@ public final class HiveQueries {
     Program.check("an external table outlives DROP", true, tables.admin.tableExists(TableName.valueOf("visits")));
   }
 
-  private void expect(String statement, String rows) throws IOException {
+  /** Hive reads the files itself: those of HBase's root, or those that {@code grampus export} wrote. */
+  private void snapshot() throws Exception {
+    tables.admin.snapshot("cities_1", TableName.valueOf("cities"));
+    tables.put("cities", "later/a:people=1");
+    File root = new File(System.getenv("SERVER_DATA"), "root");
+    if (!Program.ON_HBASE) {
+      root = new File("exported").getAbsoluteFile();
+      String command = Manual.commands("Reading a snapshot").get(0).replace("grampus", "\"$GRAMPUS_BINARY\"")
+          .replace("/data/exported", "exported").replace("localhost:16000", System.getenv("SERVER_ADDRESS"));
+      Program.check(command, 0, new ProcessBuilder("sh", "-c", command).inheritIO().start().waitFor());
+    }
+    String rows = "";
+    for (String statement : Manual.statements("Reading a snapshot")) {
+      rows = query(statement.replace("/data/exported", root.getPath())
+          .replace("/data/restored", Files.createTempDirectory("restored").toString()));
+    }
+    Program.check("a snapshot", "4,4150", rows);
+  }
+
+  private void expect(String statement, String rows) throws Exception {
     Program.check(statement, rows, query(statement));
   }
 
   /** With commas between columns, and bars between rows. */
-  private String query(String statement) throws IOException {
+  private String query(String statement) throws Exception {
+    if (statement.startsWith("SET ")) {
+      String[] parts = statement.substring("SET ".length()).split("=", 2);
+      configuration.set(parts[0], parts[1]);
+      // An embedded Hive keeps a copy of its own.
+      Hive.get().getConf().set(parts[0], parts[1]);
+      return "";
+    }
     CommandProcessorResponse response = driver.run(statement);
     if (response.getResponseCode() != 0) {
       throw new IOException(statement + ": " + response.getErrorMessage(), response.getException());
