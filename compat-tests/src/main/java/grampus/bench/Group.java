@@ -15,5 +15,6 @@ record Group(String name, Method method) {
       new Group("uncached", Uncached::measure),
       new Group("amplification", Amplification::measure),
       new Group("schema", SchemaChanges::measure),
+      new Group("spark", SparkScan::measure),
       new Group("process", Startup::measure));
 }
