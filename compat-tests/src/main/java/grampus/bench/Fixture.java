@@ -6,18 +6,22 @@ import grampus.harness.Server;
 import java.io.IOException;
 import java.util.List;
 import java.util.SplittableRandom;
+import org.apache.hadoop.hbase.HRegionLocation;
 import org.apache.hadoop.hbase.RegionMetrics;
 import org.apache.hadoop.hbase.TableName;
 import org.apache.hadoop.hbase.client.Admin;
+import org.apache.hadoop.hbase.client.ClusterConnection;
 import org.apache.hadoop.hbase.client.ColumnFamilyDescriptorBuilder;
 import org.apache.hadoop.hbase.client.Connection;
 import org.apache.hadoop.hbase.client.ConnectionFactory;
 import org.apache.hadoop.hbase.client.Durability;
+import org.apache.hadoop.hbase.client.SecureBulkLoadClient;
 import org.apache.hadoop.hbase.client.Table;
 import org.apache.hadoop.hbase.client.TableDescriptor;
 import org.apache.hadoop.hbase.client.TableDescriptorBuilder;
 import org.apache.hadoop.hbase.io.compress.Compression.Algorithm;
 import org.apache.hadoop.hbase.io.encoding.DataBlockEncoding;
+import org.apache.hadoop.hbase.util.Pair;
 
 /**
  * A connection to a server, and its one table. Unless described as self-keeping, the table has one region, and flushes
@@ -114,6 +118,19 @@ final class Fixture implements AutoCloseable {
   void makeLoadedForWriting() throws IOException {
     makeLoaded();
     loaded = false;
+  }
+
+  /** The files stay where they are. */
+  void bulkLoad(List<String> files) throws IOException {
+    try (Table table = table()) {
+      HRegionLocation region = table.getRegionLocator().getRegionLocation(new byte[0]);
+      SecureBulkLoadClient client = new SecureBulkLoadClient(connection.getConfiguration(), table);
+      String token = client.prepareBulkLoad(connection);
+      Rows.require(client.secureBulkLoadHFiles(((ClusterConnection) connection).getClient(region.getServerName()),
+          files.stream().map(file -> Pair.newPair(Rows.FAMILY, file)).toList(), region.getRegion().getRegionName(),
+          true, null, token, true), "not loaded", files);
+      client.cleanupBulkLoad(connection, token);
+    }
   }
 
   void requireFiles(int count) throws IOException {

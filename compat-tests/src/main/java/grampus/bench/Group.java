@@ -12,6 +12,7 @@ record Group(String name, Method method) {
   /** Starts come last, when the client is warm. */
   static final List<Group> ALL = List.of(
       new Group("compaction", Compaction::measure),
+      new Group("bulk-load", BulkLoad::measure),
       new Group("uncached", Uncached::measure),
       new Group("amplification", Amplification::measure),
       new Group("schema", SchemaChanges::measure),
