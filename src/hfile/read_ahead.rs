@@ -35,6 +35,13 @@ impl ReadAhead {
         self.window = Bytes::new();
     }
 
+    /// A block of one large cell would otherwise be held twice.
+    pub fn forget_if_oversized(&mut self) {
+        if self.window.len() as u64 > self.max_bytes {
+            self.forget();
+        }
+    }
+
     /// `wanted` must end by `limit`, past which nothing is read.
     pub fn read(&mut self, source: &dyn ReadAt, wanted: Extent, limit: u64) -> Result<&[u8]> {
         let held = self.offset..self.offset + self.window.len() as u64;

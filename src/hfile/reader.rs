@@ -144,7 +144,9 @@ impl HFile {
             return Err(self.damaged(extent, "has an impossible length"));
         }
         let frame = Frame::read(&mut Input(reads.read(&*self.source, extent, tail.offset)?));
-        frame.and_then(|frame| frame.body(kind, tail.decompressor)).map_err(|why| self.damaged(extent, why))
+        let body = frame.and_then(|frame| frame.body(kind, tail.decompressor));
+        reads.forget_if_oversized();
+        body.map_err(|why| self.damaged(extent, why))
     }
 }
 

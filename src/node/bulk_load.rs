@@ -24,6 +24,13 @@ impl Node {
         }
         self.host.space.check()?;
         files.iter().try_for_each(|(family, _)| region.family_index(family).map(drop))?;
+        let (size_bytes, spare_bytes) =
+            (files.iter().map(|(_, file)| file.size_bytes).sum::<u64>(), self.host.space.spare_bytes());
+        if size_bytes > spare_bytes {
+            return Err(Error::Invalid(format!(
+                "The files take {size_bytes} bytes, and the disk has room for {spare_bytes}"
+            )));
+        }
         let turn = self.load_turns.acquire().await;
         let (host, loaded) = (self.host.clone(), region.clone());
         let copy = move || {

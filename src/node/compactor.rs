@@ -12,7 +12,7 @@ use std::{
     time::Duration,
 };
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
@@ -26,17 +26,43 @@ use crate::{
 
 const PERIOD: Duration = Duration::from_secs(5);
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(10);
-/// After a compaction has filled the disk, its region starts none unasked that is larger than the room, for this long.
-const CRAMPED: Duration = Duration::from_secs(600);
 /// Larger compactions always leave a thread to smaller ones, on which writers may be waiting.
 const LARGE_BYTES: u64 = 1 << 30;
 
 #[derive(Default)]
 pub struct Compactions {
-    /// The regions to look at.
-    queue: Mutex<VecDeque<Weak<Region>>>,
+    /// The regions to look at. The two take turns, so that neither a thousand requests nor a few busy regions can keep
+    /// the other kind waiting.
+    queues: Mutex<[Queue; 2]>,
     queued: Notify,
     is_off: AtomicBool,
+}
+
+const CHANGED: usize = 0;
+const WAITING: usize = 1;
+
+#[derive(Default)]
+struct Queue {
+    regions: VecDeque<Weak<Region>>,
+    addresses: HashSet<usize>,
+}
+
+impl Compactions {
+    fn add(&self, queue: usize, region: &Arc<Region>) {
+        let queue = &mut self.queues.lock()[queue];
+        if queue.addresses.insert(Arc::as_ptr(region).addr()) {
+            queue.regions.push_back(Arc::downgrade(region));
+            self.queued.notify_one();
+        }
+    }
+
+    fn take(&self, preferred: usize) -> Option<Weak<Region>> {
+        let queues = &mut *self.queues.lock();
+        let queue = &mut queues[if queues[preferred].regions.is_empty() { 1 - preferred } else { preferred }];
+        let region = queue.regions.pop_front()?;
+        queue.addresses.remove(&region.as_ptr().addr());
+        Some(region)
+    }
 }
 
 impl Node {
@@ -46,8 +72,7 @@ impl Node {
         if self.may_compact(region) {
             let families = one.map_or(0..region.table.families.len(), |index| index..index + 1);
             families.for_each(|family| region.request_compaction(family, is_major));
-            self.compactions.queue.lock().push_back(Arc::downgrade(region));
-            self.compactions.queued.notify_one();
+            self.compactions.add(WAITING, region);
         }
         Ok(())
     }
@@ -67,8 +92,7 @@ impl Node {
 
     /// For a region whose files have changed.
     pub(super) fn look_at(&self, region: &Arc<Region>) {
-        self.compactions.queue.lock().push_front(Arc::downgrade(region));
-        self.compactions.queued.notify_one();
+        self.compactions.add(CHANGED, region);
     }
 
     fn may_compact(&self, region: &Region) -> bool {
@@ -79,11 +103,14 @@ impl Node {
         let threads = (self.env().cores() / 2).clamp(2, 8);
         let (running, paused) = Default::default();
         let mut compactor = Compactor { node: &self, threads, running, large_running: 0, paused };
+        let mut turn = CHANGED;
         loop {
             while compactor.running.len() < threads
-                && let Some(region) = { self.compactions.queue.lock().pop_front() }
+                && let Some(region) = self.compactions.take(turn)
             {
+                let running = compactor.running.len();
                 region.upgrade().into_iter().for_each(|region| compactor.start_work(region));
+                turn ^= usize::from(compactor.running.len() > running);
                 tokio::task::consume_budget().await;
             }
             tokio::select! {
@@ -111,11 +138,10 @@ impl Node {
                     tracing::warn!("cannot look for dead cells in {}: {error}", region.info);
                 }
             }
-            let mut queue = self.compactions.queue.lock();
-            if queue.len() < regions.len() {
-                queue.extend(regions.iter().filter(|region| region.file_totals().0 > 0).map(Arc::downgrade));
-            }
-            self.compactions.queued.notify_one();
+            regions
+                .iter()
+                .filter(|region| region.file_totals().0 > 0)
+                .for_each(|region| self.compactions.add(WAITING, region));
         }
     }
 
@@ -146,8 +172,6 @@ struct Compactor<'a> {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Job {
     Compaction,
-    /// One that may not fit on the disk.
-    Overreach,
     Split,
 }
 
@@ -167,17 +191,16 @@ impl<'a> Compactor<'a> {
         if self.paused.get(&(region.info.id, Job::Split)) == Some(&Duration::MAX) {
             return;
         }
-        if self.is_due_to_split(&region) {
-            // A split would waste a running compaction, and the region is looked at again when that ends.
-            if !region.is_compacting() {
-                self.paused.insert((region.info.id, Job::Split), Duration::MAX);
-                let split = async move {
-                    let outcome = node.split_region(region.info.name(), None).await;
-                    Ended { region, job: Job::Split, was_large: false, outcome }
-                };
-                self.running.push(split.boxed());
-            }
-        } else if let Some(compaction) = self.choose_compaction(&region) {
+        // A split would waste a running compaction, so it waits. Others go on meanwhile only if that will take long.
+        let (is_due_to_split, compacting_bytes) = (self.is_due_to_split(&region), region.compacting_bytes());
+        if is_due_to_split && compacting_bytes.is_none() {
+            self.paused.insert((region.info.id, Job::Split), Duration::MAX);
+            let split = node.split_outgrown(region.clone());
+            self.running
+                .push(split.map(|outcome| Ended { region, job: Job::Split, was_large: false, outcome }).boxed());
+        } else if (!is_due_to_split || compacting_bytes > Some(LARGE_BYTES))
+            && let Some(compaction) = self.choose_compaction(&region)
+        {
             let was_large = compaction.input_bytes() > LARGE_BYTES;
             self.large_running += usize::from(was_large);
             node.look_at(&region);
@@ -205,10 +228,7 @@ impl<'a> Compactor<'a> {
             region.clear_compaction_requests();
             return None;
         }
-        let mut most_bytes = if self.large_running + 1 < self.threads { u64::MAX } else { LARGE_BYTES };
-        if self.is_paused(region, Job::Overreach) && region.compaction_state() == Default::default() {
-            most_bytes = most_bytes.min(self.node.host.space.spare_bytes());
-        }
+        let most_bytes = if self.large_running + 1 < self.threads { u64::MAX } else { LARGE_BYTES };
         let is_remnant = |file: &Reference| self.node.catalog.state().claims.is_remnant(file);
         (!self.is_paused(region, Job::Compaction)).then(|| region.choose_compaction(most_bytes, is_remnant))?
     }
@@ -222,9 +242,6 @@ impl<'a> Compactor<'a> {
         self.large_running -= usize::from(was_large);
         self.paused.remove(&(region.info.id, job));
         self.paused.retain(|_, until| now < *until);
-        if matches!(outcome, Err(Error::DiskFull(_))) {
-            self.paused.insert((region.info.id, Job::Overreach), now + CRAMPED);
-        }
         match (outcome, job) {
             (Ok(()) | Err(Error::NotServingRegion(_)), _) => {}
             (Err(error), _) => {

@@ -13,7 +13,10 @@ use crate::{
 };
 
 /// A bucket answers slowly, so many small flushes go side by side.
-const FLUSHES_AT_ONCE: usize = 8;
+pub(super) const FLUSHES_AT_ONCE: usize = 8;
+/// The same, when they are all so small that their buffers do not count.
+const SMALL_FLUSHES_AT_ONCE: usize = 64;
+const SMALL_FLUSH_BYTES: usize = 1 << 20;
 /// Past this much WAL behind a region's oldest unflushed write, it is flushed, which bounds the time to recover.
 const MAX_WAL_WEIGHT: u64 = 1 << 30;
 /// When less than this has been written for so long, a few unflushed writes may not pin a WAL many times their size.
@@ -59,7 +62,9 @@ impl Node {
     pub async fn flush_regions(&self, regions: &[Arc<Region>]) -> Result<()> {
         let flushes = stream::iter(0..regions.len()).map(|index| self.flush_region(&regions[index]));
         let first_failure = async |outcome: Result<()>, flushed: Result<bool>| outcome.and(flushed.map(drop));
-        flushes.buffer_unordered(FLUSHES_AT_ONCE).fold(Ok(()), first_failure).await
+        let are_small = regions.iter().all(|region| region.unflushed().bytes <= SMALL_FLUSH_BYTES);
+        let at_once = if are_small { SMALL_FLUSHES_AT_ONCE } else { FLUSHES_AT_ONCE };
+        flushes.buffer_unordered(at_once).fold(Ok(()), first_failure).await
     }
 
     pub(super) async fn run_flusher(self: Arc<Self>) {

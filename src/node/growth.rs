@@ -15,6 +15,7 @@ const MAX_REGIONS: &str = "hbase.namespace.quota.maxregions";
 /// What an idle region takes, with its row in meta, and what each of its families adds.
 const REGION_BYTES: usize = 3 << 10;
 const STORE_BYTES: usize = 448;
+const SNAPSHOT_ENTRY_BYTES: usize = 384;
 /// A region's name is a row of meta. Beside the table and start key it has two commas, the id, and the hash in dots.
 const NAME_OVERHEAD_LEN: usize = 2 + 20 + 34;
 
@@ -73,6 +74,21 @@ impl Node {
         if needed > limit.max(held) {
             return Err(Error::Invalid(format!(
                 "Too many regions and families: idle, they would take {needed} bytes, of at most {limit}. Raise --memory"
+            )));
+        }
+        Ok(())
+    }
+
+    /// Snapshots are held in memory, and written whole in each checkpoint.
+    pub(super) fn check_room_for_snapshot(&self, table: &TableName) -> Result<()> {
+        let state = self.catalog.state();
+        let held = state.snapshots.values().flat_map(|snapshot| &snapshot.table.regions).map(|region| &region.flushed);
+        let regions = held.chain(state.table(table)?.regions.values().map(|region| &region.flushed));
+        let entries: usize = regions.map(|flushed| 1 + flushed.files.len()).sum();
+        let limit = self.host.memory.snapshot_bytes() / SNAPSHOT_ENTRY_BYTES;
+        if entries > limit {
+            return Err(Error::CannotSnapshot(format!(
+                "Snapshots would list {entries} regions and files, of at most {limit}. Delete some, or raise --memory"
             )));
         }
         Ok(())

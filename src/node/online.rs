@@ -2,15 +2,17 @@
 
 use std::sync::Arc;
 
-use super::Node;
+use super::{Node, flusher::FLUSHES_AT_ONCE};
 use crate::{catalog::Change, error::Result, region::Region, schema::TableName};
 
 impl Node {
     /// Stops the regions' writes and compactions, and flushes them. If that fails they carry on.
     pub(super) async fn quiesce(&self, regions: &[Arc<Region>]) -> Result<()> {
-        // A large memstore goes first while writes go on, which shortens their wait.
-        let large = regions.iter().filter(|region| region.unflushed().bytes > region.flush_size_bytes() / 16);
-        self.flush_regions(&large.cloned().collect::<Vec<_>>()).await?;
+        // What would take long is flushed first while writes go on, which shortens their wait.
+        let is_slow = |region: &&Arc<Region>| {
+            regions.len() > FLUSHES_AT_ONCE || region.unflushed().bytes > region.flush_size_bytes() / 16
+        };
+        self.flush_regions(&regions.iter().filter(is_slow).cloned().collect::<Vec<_>>()).await?;
         for region in regions {
             region.set_open(false).await;
         }
@@ -27,12 +29,12 @@ impl Node {
     /// those that were quiesced.
     pub(super) async fn change_table(&self, table: &TableName, quiesced: &[Arc<Region>], change: Change) -> Result<()> {
         self.catalog.commit(vec![change]).await?;
+        let asked: Vec<_> = quiesced.iter().filter(|old| old.compaction_state() != Default::default()).collect();
         for region in self.open_regions(table, quiesced) {
             let is_heir = |old: &&Arc<Region>| {
                 old.info.contains(&region.info.start_key) || region.info.contains(&old.info.start_key)
             };
-            let asked = quiesced.iter().filter(|old| old.compaction_state() != Default::default());
-            asked.filter(is_heir).for_each(|old| region.inherit_compaction_requests(old));
+            asked.iter().copied().filter(is_heir).for_each(|old| region.inherit_compaction_requests(old));
             self.look_at(&region);
         }
         self.layout_changed.send_replace(());

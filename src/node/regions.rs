@@ -37,6 +37,15 @@ impl Node {
         self.env().blocking(move || region.middle_row()).await
     }
 
+    /// Unlike a request, it flushes nothing until it knows that the region can split.
+    pub(super) async fn split_outgrown(&self, region: Arc<Region>) -> Result<()> {
+        let name = region.info.name().clone();
+        match self.env().blocking(move || region.middle_row()).await? {
+            None => Err(Error::Invalid("it has no row to split at".into())),
+            row => self.split_region(&name, row).await,
+        }
+    }
+
     pub async fn split_region(&self, name: &[u8], row: Option<Bytes>) -> Result<()> {
         let info = self.find_region(name)?;
         let _lock = self.lock_for_growth(&info.table).await;
@@ -127,7 +136,7 @@ impl Node {
         let info = self.find_region(name)?;
         let _lock = self.schema_locks.lock_table(&info.table).await;
         self.require_enabled(&info.table)?;
-        if self.region(name).is_ok() {
+        if self.system_region_of(&info.table).is_some() || !self.catalog.state().region(&info)?.is_unassigned {
             return Ok(false);
         }
         let added = vec![RegionRecord { is_unassigned: false, ..self.catalog.state().region(&info)?.to_record() }];

@@ -23,6 +23,7 @@ impl Node {
         } else if info.kind() != SnapshotKind::SkipFlush {
             self.flush_regions(&self.regions_of(&table)).await?;
         }
+        self.check_room_for_snapshot(&table)?;
         self.catalog.commit(vec![Change::TakeSnapshot(info)]).await
     }
 

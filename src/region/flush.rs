@@ -114,13 +114,14 @@ impl Region {
         let view = self.freeze();
         Arc::make_mut(&mut flusher.nonces).append(std::mem::take(&mut writer.nonces));
         let (pending, sequence, clock) = (writer.pending(), writer.sequence, writer.time());
+        let last_write_time = if load.files.is_empty() { clock } else { clock.max(self.host.env.now()) };
         // No later write may carry the read point past loaded files before they can be seen.
         let mut writer = (!load.files.is_empty()).then_some(writer);
         self.settle(pending).await?;
 
         let (region, pin) = (self.clone(), self.pin_oldest_read_point());
         let loaded_sequence = sequence.0 + load.files.len() as u64;
-        let milestones = Milestone { time: clock, sequence: loaded_sequence }.after(&view.milestones);
+        let milestones = Milestone { time: last_write_time, sequence: loaded_sequence }.after(&view.milestones);
         let job = Job { view, nonces: flusher.nonces.clone(), sequence, clock, oldest_read_point: pin.read_point() };
         let written = self.host.env.blocking(move || region.write_files(&job));
         let Written { mut files, nonce_file, has_dropped_cells } =
@@ -190,7 +191,15 @@ impl Region {
                 frozen.iter().for_each(|memstore| merge.add_memstore(memstore));
                 let retention = Retention::new(family, host.env.now(), job.oldest_read_point, None);
                 let has_tags = frozen.iter().any(|memstore| memstore.totals().has_tags);
-                let rewrite = Rewrite { host, family, retention, has_tags, is_major: false, sequence: job.sequence };
+                let rewrite = Rewrite {
+                    host,
+                    family,
+                    retention,
+                    has_tags,
+                    compression: family.compression,
+                    is_major: false,
+                    sequence: job.sequence,
+                };
                 let rewritten = rewrite.run(merge, || Ok(()))?;
                 written.files.extend(rewritten.file);
                 written.has_dropped_cells |= rewritten.has_dropped_cells;

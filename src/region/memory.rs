@@ -63,6 +63,11 @@ impl Memory {
         self.total_bytes / 4
     }
 
+    /// The most that the lists of all snapshots may take. It too is only a guard.
+    pub fn snapshot_bytes(self) -> usize {
+        (self.total_bytes / 4).min(1 << 30)
+    }
+
     /// A row that has to be returned whole.
     pub fn max_row_bytes(self) -> usize {
         self.total_bytes / 2

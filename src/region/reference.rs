@@ -68,6 +68,9 @@ pub struct Reference {
     /// Whether it came by a bulk load.
     #[prost(bool, tag = "19")]
     pub is_loaded: bool,
+    /// Whether an open scanner made it keep cells that may be dead.
+    #[prost(bool, tag = "23")]
+    pub was_pinned: bool,
     /// These three are for the status alone.
     #[prost(uint64, tag = "20")]
     pub plain_bytes: u64,

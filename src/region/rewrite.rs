@@ -9,7 +9,7 @@ use super::{
 use crate::{
     cell::SequenceId,
     error::Result,
-    hfile::{self, WriterOptions},
+    hfile::{self, Compression, WriterOptions},
     schema::FamilyDescriptor,
 };
 
@@ -18,6 +18,7 @@ pub struct Rewrite<'a> {
     pub family: &'a FamilyDescriptor,
     pub retention: Retention,
     pub has_tags: bool,
+    pub compression: Compression,
     pub is_major: bool,
     /// No cell of the sources has a greater one.
     pub sequence: SequenceId,
@@ -37,12 +38,12 @@ impl Rewrite<'_> {
     }
 
     fn write(mut self, name: &str, mut merge: Merge, go_on: impl Fn() -> Result<()>) -> Result<Rewritten> {
-        let Self { host, family, has_tags, is_major, sequence, .. } = self;
+        let Self { host, family, has_tags, compression, is_major, sequence, .. } = self;
         let options = WriterOptions {
             block_size_bytes: family.block_size_bytes,
             bloom: family.bloom,
             encoding: family.encoding,
-            compression: family.compression,
+            compression,
             has_tags,
             is_major,
             create_time: host.env.now(),
@@ -66,6 +67,10 @@ impl Rewrite<'_> {
         }
         let Some(writer) = writer else { return Ok(Rewritten { file: None, has_dropped_cells }) };
         let file = Reference::to_new(name.to_owned(), family.name.clone(), writer.finish(sequence)?);
-        Ok(Rewritten { file: Some(Reference { created_at: options.create_time, is_major, ..file }), has_dropped_cells })
+        let was_pinned = self.retention.oldest_read_point() < sequence;
+        Ok(Rewritten {
+            file: Some(Reference { created_at: options.create_time, is_major, was_pinned, ..file }),
+            has_dropped_cells,
+        })
     }
 }

@@ -69,7 +69,8 @@ impl Flushed {
         let mut nonce_files: Vec<_> = parents.iter().flat_map(|parent| parent.nonce_files.iter().cloned()).collect();
         NonceFile::put_in_order(&mut nonce_files);
         let files = parents.iter().flat_map(|parent| parent.files.iter().cloned()).collect();
-        let milestones = vec![Milestone { time: clock, sequence }];
+        let last_times = parents.iter().filter_map(|parent| parent.milestones.last()).map(|last| last.time);
+        let milestones = vec![Milestone { time: last_times.fold(clock, Timestamp::max), sequence }];
         Self { sequence, clock, files, nonce_files, earliest_read_point: sequence, milestones }
     }
 

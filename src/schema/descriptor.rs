@@ -163,6 +163,8 @@ pub struct FamilyDescriptor {
     pub bloom: Bloom,
     pub encoding: Encoding,
     pub compression: Compression,
+    pub minor_compression: Compression,
+    pub major_compression: Compression,
 }
 
 impl FamilyDescriptor {
@@ -175,6 +177,11 @@ impl FamilyDescriptor {
             "TTL" => Some(KeepDeleted::Ttl),
             _ => None,
         })?;
+        let compression = values.decode("COMPRESSION", Compression::from_name)?.unwrap_or(Compression::None);
+        let compacted = |key| {
+            let named = |key| values.decode(key, Compression::from_name).ok().flatten();
+            named(key).or(named("COMPRESSION_COMPACT")).unwrap_or(compression)
+        };
         let prefix_len = values.parse("RowPrefixBloomFilter.prefix_length")?;
         Ok(Self {
             name: schema.name.clone(),
@@ -187,7 +194,9 @@ impl FamilyDescriptor {
             block_size_bytes: count("BLOCKSIZE", 64 << 10)? as usize,
             bloom: values.decode("BLOOMFILTER", |name| Bloom::from_name(name, prefix_len))?.unwrap_or(Bloom::Row),
             encoding: values.decode("DATA_BLOCK_ENCODING", Encoding::from_name)?.unwrap_or(Encoding::None),
-            compression: values.decode("COMPRESSION", Compression::from_name)?.unwrap_or(Compression::None),
+            compression,
+            minor_compression: compacted("COMPRESSION_COMPACT_MINOR"),
+            major_compression: compacted("COMPRESSION_COMPACT_MAJOR"),
         })
     }
 

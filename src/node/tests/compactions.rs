@@ -140,6 +140,41 @@ fn dead_bytes_come_back_unasked_within_two_minutes() {
 }
 
 #[test]
+fn what_was_kept_for_a_scanner_goes_when_it_ends() {
+    with_region(&[], async |node, region| {
+        write_rows(region, rows()).await;
+        let scanner = Scanner::open(region.clone(), everything()).unwrap();
+        write_rows(region, (0..2000).map(|row| put(&format!("{row:04}"), "f:q", LATEST, ""))).await;
+        node.flush_region(region).await.unwrap();
+        wait_days(node, 0).await;
+        assert!(region.file_totals().1 > 2_000_000);
+        drop(scanner);
+        wait_days(node, 0).await;
+        assert!(region.file_totals().1 < 200_000);
+    });
+}
+
+#[test]
+fn a_compaction_has_its_own_codec_and_is_tried_again_if_storage_fails() {
+    run(1, async |env| {
+        let storage = Simulated::new(Medium::Disk, 1);
+        let node = start(&env, &storage).await;
+        node.create_table(&table(&[("COMPRESSION_COMPACT_MAJOR", "LZ4")]), vec![]).await.unwrap();
+        let region = &node.regions()[0];
+        write_rows(region, rows()).await;
+        node.flush_region(region).await.unwrap();
+        wait_days(&node, 0).await;
+        storage.fail_after(0);
+        node.request_compaction(region, None, true).unwrap();
+        env.sleep(Duration::from_secs(3)).await;
+        assert!(region.compaction_state().is_major && region.file_totals().1 > 2_000_000);
+        storage.fail_after(u64::MAX);
+        wait_days(&node, 0).await;
+        assert!(region.file_totals().1 < 200_000);
+    });
+}
+
+#[test]
 fn live_files_and_those_held_back_are_left_alone() {
     for (settings, ttl_ms) in [(&[][..], None), (&[HELD_BACK][..], Some(1000))] {
         with_region(settings, async |node, region| {

@@ -35,6 +35,8 @@ use crate::{
 
 /// For all the files of one compaction.
 const READ_AHEAD_BYTES: u64 = 32 << 20;
+/// Of a requested compaction, while storage fails.
+const MOST_TRIES: u8 = 10;
 
 /// Which kinds are running or have been asked for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -55,6 +57,8 @@ pub(super) struct Compactions {
 struct Work {
     requested: Vec<Request>,
     running: Vec<Arc<Task>>,
+    /// Since the last success.
+    failures: u8,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -115,8 +119,9 @@ impl Region {
         self.compactions.work.lock().requested.clear();
     }
 
-    pub fn is_compacting(&self) -> bool {
-        !self.compactions.work.lock().running.is_empty()
+    /// The input of its largest running compaction.
+    pub fn compacting_bytes(&self) -> Option<u64> {
+        self.compactions.work.lock().running.iter().map(|task| bytes_of(&task.inputs)).max()
     }
 
     pub fn compaction_state(&self) -> CompactionState {
@@ -147,6 +152,8 @@ impl Region {
             let busy: Vec<_> = work.running.iter().flat_map(|task| &task.inputs).collect();
             let is_own = |request: &Request| request.family == family;
             let request = work.requested.iter().filter(|request| is_own(request)).map(|request| request.is_major).max();
+            // While a large request waits for a thread, smaller compactions go on.
+            let request = request.filter(|_| bytes_of(&store.files) <= most_bytes);
             let describe = |index: usize| {
                 let file = &store.files[index];
                 let StoreFile { reference, findings, .. } = &**file;
@@ -163,22 +170,20 @@ impl Region {
                 family: &self.table.families[family],
                 settings: &self.compactions.settings[family],
                 flush_size_bytes: self.limits.flush_size_bytes,
+                most_input_bytes: most_bytes,
+                most_output_bytes: self.host.space.spare_bytes(),
                 now,
                 jitter: (self.info.id.wrapping_mul(0x9E37_79B9) % 1024) as f64 / 1024.0,
             };
-            let fits = |plan: &Plan| {
-                let bytes = plan.inputs.iter().map(|&index| files[index].reference.share_bytes());
-                plan.kind == Kind::Expiry || bytes.sum::<u64>() <= most_bytes
-            };
             let plan = match request {
                 Some(_) if files.iter().any(|file| file.is_busy) => continue,
-                Some(is_major) => policy.requested(is_major),
+                Some(is_major) => {
+                    work.requested.retain(|request| !is_own(request));
+                    policy.requested(is_major)
+                }
                 None => policy.unasked(),
             };
-            if plan.as_ref().is_none_or(fits) {
-                work.requested.retain(|request| !is_own(request));
-            }
-            if let Some(plan) = plan.filter(fits) {
+            if let Some(plan) = plan {
                 let task = Arc::new(Task::new(family, &store.files, plan, request.is_some()));
                 work.running.push(task.clone());
                 self.note_crowding(&work, &view);
@@ -200,6 +205,10 @@ impl Region {
         let worst = work.running.iter().map(crowding).fold(0.0, f32::max);
         self.compactions.crowding.store(worst.to_bits(), Ordering::Relaxed);
     }
+}
+
+fn bytes_of(files: &[Arc<StoreFile>]) -> u64 {
+    files.iter().map(|file| file.reference.share_bytes()).sum()
 }
 
 impl Task {
@@ -249,20 +258,27 @@ impl Task {
             .map(|file| if file.sequence == 0 { region.read_point() } else { SequenceId(file.sequence) });
         let sequence = sequence.max().unwrap_or_default();
         let is_major = self.has_all_files && (self.is_requested || self.kind == Kind::Major);
-        Rewrite { host, family, retention, has_tags, is_major, sequence }.run(merge, || region.check_open())
+        let compression = if self.kind == Kind::Major { family.major_compression } else { family.minor_compression };
+        Rewrite { host, family, retention, has_tags, compression, is_major, sequence }
+            .run(merge, || region.check_open())
     }
 }
 
 impl Compaction {
     pub fn input_bytes(&self) -> u64 {
-        self.task.references().map(Reference::share_bytes).sum()
+        bytes_of(&self.task.inputs)
     }
 
     /// `commit` puts the outcome in the catalog. It must be polled to its end.
     pub async fn run<F: Future<Output = Result<()>>>(self, commit: impl FnOnce(Compacted) -> F) -> Result<()> {
         let outcome = self.rewrite_and_commit(commit).await;
-        if self.task.is_requested && matches!(outcome, Err(Error::NotServingRegion(_))) {
-            // For the region that takes this one's place.
+        let is_asked_again = {
+            let failures = &mut self.region.compactions.work.lock().failures;
+            *failures = if outcome.is_ok() { 0 } else { failures.saturating_add(1) };
+            // A closed region passes its requests on to the one that takes its place.
+            matches!(outcome, Err(Error::NotServingRegion(_) | Error::Storage { .. })) && *failures < MOST_TRIES
+        };
+        if self.task.is_requested && is_asked_again {
             self.region.request_compaction(self.task.family, self.task.kind == Kind::Major);
         }
         // The last holder of a file takes its blocks out of the cache.

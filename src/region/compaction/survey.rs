@@ -126,8 +126,8 @@ fn threat(store: &Store, index: usize, family: &FamilyDescriptor, now: Timestamp
     let passed = |first: Timestamp, last: Timestamp, time: Timestamp| {
         ((time as f64 - first as f64) / (last as f64 - first as f64).max(1.0)).clamp(0.0, 1.0)
     };
-    // A flush drops nothing under NEW_VERSION_BEHAVIOR, so a file's cells may have killed each other.
-    f64::from(family.new_version_behavior)
+    // A flush drops nothing under NEW_VERSION_BEHAVIOR, nor what a scanner sees, so a file's own cells may be dead.
+    f64::from(family.new_version_behavior || own.was_pinned)
         + counts.map(share_killed).sum::<f64>()
         + passed(own.earliest_put, own.max_timestamp, family.oldest_unexpired(now))
         + if own.last_expiry > 0 { passed(own.first_expiry, own.last_expiry, now) } else { 0.0 }

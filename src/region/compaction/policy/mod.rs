@@ -55,6 +55,9 @@ pub struct Policy<'a> {
     pub family: &'a FamilyDescriptor,
     pub settings: &'a CompactionSettings,
     pub flush_size_bytes: u64,
+    /// The most that a compaction which nobody has asked for may read, and write.
+    pub most_input_bytes: u64,
+    pub most_output_bytes: u64,
     pub now: Timestamp,
     /// From 0 to 1, fixed for the region, so that regions do not all come due together.
     pub jitter: f64,
@@ -80,7 +83,17 @@ impl Policy<'_> {
             return None;
         }
         let minor = || self.mostly_dead().or_else(|| self.overlapping()).or_else(|| self.slivers());
-        self.expired().or_else(|| self.periodic()).or_else(|| plan(Kind::Minor, minor()?))
+        let periodic = || self.periodic().filter(|plan| self.fits(&plan.inputs));
+        self.expired().or_else(periodic).or_else(|| plan(Kind::Minor, minor()?))
+    }
+
+    fn fits(&self, inputs: &[usize]) -> bool {
+        let bytes = self.bytes(inputs);
+        bytes <= self.most_input_bytes && bytes.saturating_sub(self.dead_bytes(inputs)) <= self.most_output_bytes
+    }
+
+    fn dead_bytes(&self, files: &[usize]) -> u64 {
+        files.iter().map(|&index| (self.files[index].dead.all * self.bytes(&[index]) as f64) as u64).sum()
     }
 
     fn expired(&self) -> Option<Plan> {
@@ -107,19 +120,18 @@ impl Policy<'_> {
 
     fn mostly_dead(&self) -> Option<Vec<usize>> {
         let is_worth_it = |file: &Candidate<'_>| !self.has_expired_by(file, self.now + SOON_MS);
-        if let Some(&alone) =
-            self.free(|file| (file.dead.expired >= 0.5 || file.is_remnant) && is_worth_it(file)).first()
-        {
-            return Some(vec![alone]);
+        let alone = self.free(|file| (file.dead.expired >= 0.5 || file.is_remnant) && is_worth_it(file));
+        if let Some(alone) = alone.chunks(1).find(|alone| self.fits(alone)) {
+            return Some(alone.into());
         }
         // All together first, or the markers that they share would be rewritten with each.
         let dead = self.free(|file| file.dead.all >= 0.5 && is_worth_it(file));
         let mut choices = std::iter::once(&dead[..]).chain(dead.chunks(1)).map(|dead| self.with_killers(dead));
         choices.find(|inputs| {
-            let dead_bytes = inputs.iter().map(|&index| self.files[index].dead.all * self.bytes(&[index]) as f64);
             !inputs.is_empty()
                 && inputs.iter().all(|&index| !self.files[index].is_busy)
-                && dead_bytes.sum::<f64>() >= self.bytes(inputs) as f64 / 4.0
+                && self.dead_bytes(inputs) >= self.bytes(inputs) / 4
+                && self.fits(inputs)
         })
     }
 
@@ -142,20 +154,26 @@ impl Policy<'_> {
         stacks.sort_by_key(|stack| std::cmp::Reverse(stack.len()));
         stacks.into_iter().find_map(|stack| {
             let stack: Vec<_> = stack.into_iter().map(|place| free[place]).collect();
-            let explored = self.explore(&stack, ratio, small_bytes, |inputs| self.expire_together(inputs));
-            let smallest = || stack.windows(self.settings.min_files).min_by_key(|inputs| self.bytes(inputs));
+            let explored = self.explore(&stack, ratio, small_bytes, |inputs| self.suits(inputs));
+            let smallest = || {
+                stack
+                    .windows(self.settings.min_files)
+                    .filter(|inputs| self.fits(inputs))
+                    .min_by_key(|inputs| self.bytes(inputs))
+            };
             explored
                 .or_else(|| smallest().filter(|_| stack.len() >= self.settings.blocking_files / 4 * 3).map(Vec::from))
         })
     }
 
     /// Files far apart in time are better left to expire whole, each in its turn.
-    fn expire_together(&self, inputs: &[usize]) -> bool {
+    fn suits(&self, inputs: &[usize]) -> bool {
         let references = || inputs.iter().map(|&index| self.files[index].reference);
         let oldest = references().map(|file| file.earliest_put).min().unwrap_or(0);
         let newest = references().map(|file| file.max_timestamp).max().unwrap_or(0);
         let ttl_ms = self.now.saturating_sub(self.family.oldest_unexpired(self.now));
-        self.family.min_versions > 0 || self.bytes(inputs) < SMALL_BYTES || newest.saturating_sub(oldest) <= ttl_ms / 4
+        let expire_together = self.family.min_versions > 0 || newest.saturating_sub(oldest) <= ttl_ms / 4;
+        self.fits(inputs) && (expire_together || self.bytes(inputs) < SMALL_BYTES)
     }
 
     fn slivers(&self) -> Option<Vec<usize>> {
@@ -167,8 +185,7 @@ impl Policy<'_> {
         let small_bytes = self.settings.min_bytes.unwrap_or(SMALL_BYTES);
         // They cost reads nothing, so there is time to wait for as many as one compaction takes.
         let is_ripe = |inputs: &[usize]| inputs.len() == self.settings.max_files || self.bytes(inputs) < small_bytes;
-        let explore =
-            |run| self.explore(run, BUSY_RATIO, small_bytes, |inputs| is_ripe(inputs) && self.expire_together(inputs));
+        let explore = |run| self.explore(run, BUSY_RATIO, small_bytes, |inputs| is_ripe(inputs) && self.suits(inputs));
         runs.into_iter().find_map(explore).map(|mut inputs| {
             inputs.sort_unstable();
             inputs

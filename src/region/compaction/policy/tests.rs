@@ -36,7 +36,16 @@ fn ask<T>(files: &[Reference], dead: &[f64], ttl: &'static str, question: impl F
     };
     let files = &files.iter().enumerate().map(candidate).collect::<Vec<_>>();
     let (family, settings) = (&table(ttl).families[0], &CompactionSettings::HBASE);
-    question(Policy { files, family, settings, flush_size_bytes: 128 * MB, now: NOW, jitter: 0.0 })
+    question(Policy {
+        files,
+        family,
+        settings,
+        flush_size_bytes: 128 * MB,
+        most_input_bytes: u64::MAX,
+        most_output_bytes: u64::MAX,
+        now: NOW,
+        jitter: 0.0,
+    })
 }
 
 fn unasked(files: &[Reference], dead: &[f64]) -> Option<Vec<usize>> {
@@ -107,4 +116,17 @@ fn files_far_apart_in_time_are_left_to_expire_whole() {
     assert_eq!(unasked(&[20, 15, 10, 5]), None);
     assert_eq!(unasked(&[20, 3, 2, 1, 0]), plan(Kind::Minor, vec![1, 2, 3, 4]));
     assert_eq!(unasked(&[26, 25, 1]), plan(Kind::Expiry, vec![0, 1]));
+}
+
+#[test]
+fn a_plan_that_does_not_fit_gives_way_to_one_that_does() {
+    let old = Reference { created_at: 0, ..file(5000, 0, 9) };
+    let files = [old, file(9, 0, 9), file(9, 0, 9), file(9, 0, 9), file(9, 0, 9)];
+    let within = |most_input_bytes, most_output_bytes, dead| {
+        ask(&files, &[dead], "-1", |policy| Policy { most_input_bytes, most_output_bytes, ..policy }.unasked())
+    };
+    assert_eq!(within(u64::MAX, u64::MAX, 0.0), plan(Kind::Major, vec![0, 1, 2, 3, 4]));
+    assert_eq!(within(1000 * MB, u64::MAX, 0.0), plan(Kind::Minor, vec![1, 2, 3, 4]));
+    assert_eq!(within(u64::MAX, 1000 * MB, 0.0), plan(Kind::Minor, vec![1, 2, 3, 4]));
+    assert_eq!(within(u64::MAX, 1000 * MB, 0.9), plan(Kind::Major, vec![0, 1, 2, 3, 4]));
 }

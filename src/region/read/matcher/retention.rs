@@ -44,6 +44,10 @@ impl Retention {
         self.matcher.start_row();
     }
 
+    pub fn oldest_read_point(&self) -> SequenceId {
+        self.oldest_read_point
+    }
+
     /// Whether a cell has expired, whatever other cells there are.
     pub fn has_expired(&self, cell: Cell<'_>) -> bool {
         cell.timestamp() < self.matcher.rules.oldest_relevant || cell.has_expired(self.matcher.rules.now)
