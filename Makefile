@@ -12,7 +12,7 @@ CONNECTORS ?=
 DIST = grampus-$(shell cargo pkgid --package grampus | sed 's/.*[\#@]//')-$(shell rustc --print host-tuple)
 
 .PHONY: test test-full test-rust test-java test-hbase test-upstream test-differential test-clients test-install
-.PHONY: test-connectors lint lint-rust lint-java lint-others binary shell fuzz bench soak dist
+.PHONY: test-connectors test-migration lint lint-rust lint-java lint-others binary shell fuzz bench soak dist
 # The Java targets share compat-tests/target.
 .NOTPARALLEL:
 
@@ -20,7 +20,7 @@ test: lint-rust lint-java test-rust test-java
 
 test-full: KILL_ROUNDS = 20
 test-full: EVERY_LAYOUT = true
-test-full: lint test test-upstream test-differential test-clients test-connectors test-install
+test-full: lint test test-upstream test-differential test-clients test-connectors test-migration test-install
 
 test-rust:
 	cargo test --locked
@@ -29,7 +29,7 @@ test-rust:
 test-java: binary
 	@scripts/minio >/dev/null
 	cargo build --locked --example descriptors
-	$(MAVEN) test -Dgrampus.kill.rounds=$(KILL_ROUNDS) -Dgrampus.every.layout=$(EVERY_LAYOUT) $(JUNIT)
+	$(MAVEN) test -DexcludedGroups=migration -Dgrampus.kill.rounds=$(KILL_ROUNDS) -Dgrampus.every.layout=$(EVERY_LAYOUT) $(JUNIT)
 
 # Proves the tests: whatever they expect of Grampus as a stand-in for HBase, real HBase must do too.
 test-hbase:
@@ -44,6 +44,10 @@ test-differential: binary
 
 test-clients: binary
 	scripts/test-clients
+
+test-migration: binary
+	@scripts/minio >/dev/null
+	$(MAVEN) test -Dtest=MigrationTest $(JUNIT)
 
 test-connectors: binary
 	scripts/java grampus.connectors.Suite $(CONNECTORS)
