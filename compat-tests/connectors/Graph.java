@@ -19,9 +19,10 @@ public final class Graph {
   public static void main(String[] arguments) {
     Program.run(() -> {
       String port = HBaseConfiguration.create().get(HConstants.ZOOKEEPER_CLIENT_PORT);
-      String properties =
-          Files.writeString(Path.of("graph.properties"), Manual.block("JanusGraph", "properties").replace("2181", port))
-              .toAbsolutePath().toString();
+      // JanusGraph gives up a lock or an id block whose write takes longer than these, as on a busy machine.
+      String settings = Manual.block("JanusGraph", "properties").replace("2181", port)
+          + "storage.lock.wait-time=2000\nids.authority.wait-time=1000\n";
+      String properties = Files.writeString(Path.of("graph.properties"), settings).toAbsolutePath().toString();
       try (JanusGraph graph = JanusGraphFactory.open(properties)) {
         write(graph);
       }
