@@ -118,9 +118,13 @@ impl Retention {
             return !purge.covers(cell) || (keeps_deleted && cell.timestamp() >= purge.earliest_put);
         }
         let is_alive = self.matcher.deletes.hides(cell) == Hidden::No;
-        match keeps_deleted {
-            true => self.is_among_versions(cell) || is_alive,
-            false => is_alive && self.is_among_versions(cell),
+        if !keeps_deleted {
+            return is_alive && self.is_among_versions(cell);
         }
+        // Deleted versions may take every place, so the live ones are counted apart.
+        let Matcher { column, rules, .. } = &mut self.matcher;
+        column.passed += u32::from(is_alive);
+        let has_expired = cell.timestamp() < rules.oldest_unexpired && column.passed > rules.min_versions;
+        self.is_among_versions(cell) || (is_alive && !has_expired)
     }
 }
