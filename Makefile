@@ -4,7 +4,7 @@ MAVEN := mvn --batch-mode --no-transfer-progress --file compat-tests/pom.xml
 KILL_ROUNDS ?= 5
 EVERY_LAYOUT ?= false
 # The lists in compat-tests/upstream/lists that test-upstream runs, and a regex that narrows them.
-LISTS ?= data filters regions admin snapshots
+LISTS ?= data filters regions admin snapshots bulkload
 ONLY ?= .
 export ONLY
 # Connectors for test-connectors to run (all), and servers: directory (the default), bucket or hbase.

@@ -2,7 +2,7 @@
 
 use std::{fs, path::Path};
 
-use super::*;
+use super::{layouts::scan_table, *};
 
 fn copy_into(storage: &Simulated, root: &Path, folder: &Path) {
     for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
@@ -15,14 +15,17 @@ fn copy_into(storage: &Simulated, root: &Path, folder: &Path) {
     }
 }
 
+fn fixture(name: &str) -> Simulated {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src/node/tests/testdata").join(name);
+    let storage = Simulated::new(Medium::Disk, 1);
+    copy_into(&storage, &root, &root);
+    storage
+}
+
 /// A checkpoint, later edits, two regions' HFiles, a nonce file, and the WAL of a server that was killed.
 #[test]
 fn format_1_opens_whole() {
-    let (storage, root) = (
-        Simulated::new(Medium::Disk, 1),
-        Path::new(env!("CARGO_MANIFEST_DIR")).join("src/node/tests/testdata/format-1"),
-    );
-    copy_into(&storage, &root, &root);
+    let storage = fixture("format-1");
     run(1, async |env| {
         let node = start(&env, &storage).await;
         let query = || Query { max_versions: 2, ..everything() };
@@ -32,5 +35,23 @@ fn format_1_opens_whole() {
         let nonce_files: Vec<_> =
             node.catalog.state().regions().flat_map(|region| region.flushed.nonce_files.clone()).collect();
         assert_eq!(nonce_files.iter().map(|file| file.load(&storage, &node.host.nonces)).collect::<Vec<_>>(), [Ok(())]);
+    });
+}
+
+/// Each later kind of edit, in a checkpoint and again in the log after it.
+#[test]
+fn format_1_with_splits_snapshots_and_loads_opens_whole() {
+    run(1, async |env| {
+        let node = start(&env, &fixture("format-1-reshaped")).await;
+        assert!(!node.catalog.state().is_on(Switch::Merge) && !node.catalog.state().is_on(Switch::Normalizer));
+        let closed = node.catalog.state().regions().find(|region| region.is_unassigned).unwrap().info.clone();
+        assert_eq!(node.assign_region(closed.name()).await, Ok(true));
+        assert_eq!(node.regions()[0].table.families[0].max_versions, 2);
+        assert_eq!(scan_table(&node, &name()), ["a f:q=loaded", "b f:q=flushed", "x f:q=flushed", "z f:q=logged"]);
+        for (snapshot, first) in [("early", "a f:q=flushed"), ("late", "a f:q=loaded")] {
+            let clone = TableName::parse(snapshot).unwrap();
+            node.restore_snapshot(snapshot, &clone).await.unwrap();
+            assert_eq!(scan_table(&node, &clone), [first, "b f:q=flushed", "x f:q=flushed"]);
+        }
     });
 }

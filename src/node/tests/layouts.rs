@@ -19,7 +19,7 @@ fn in_order(node: &Node, table: &TableName) -> Vec<Arc<Region>> {
     regions
 }
 
-fn scan_table(node: &Node, table: &TableName) -> Vec<String> {
+pub fn scan_table(node: &Node, table: &TableName) -> Vec<String> {
     in_order(node, table).iter().flat_map(|region| scan(region, everything())).collect()
 }
 

@@ -116,7 +116,8 @@ class BulkLoadTest {
   private static String write(Fixture hbase, Path path, String family, String... rows) throws IOException {
     Configuration configuration = hbase.configuration();
     try (HFile.Writer writer = HFile.getWriterFactoryNoCache(configuration)
-        .withPath(path.getFileSystem(configuration), path).withFileContext(new HFileContextBuilder().build()).create()) {
+        .withPath(path.getFileSystem(configuration), path)
+        .withFileContext(new HFileContextBuilder().build()).create()) {
       for (String row : rows) {
         writer.append(new KeyValue(toBytes(row), toBytes(family), Q, 1, toBytes("loaded")));
       }
