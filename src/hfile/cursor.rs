@@ -35,7 +35,7 @@ impl FileCursor {
         Self { block: None, row: 0, cells: 0..0, path, block_offset: 0, file, io, reads }
     }
 
-    /// Lets a run of neighbouring reads grow to this size.
+    /// Lets a run of neighbouring reads grow to no more than this, even if its storage would like more.
     pub fn reading_ahead(mut self, bytes: u64) -> Self {
         self.reads = ReadAhead::up_to(bytes);
         self

@@ -9,7 +9,6 @@ use super::block::Extent;
 use crate::error::Result;
 use crate::storage::ReadAt;
 
-const MAX_WINDOW_BYTES: u64 = 4 << 20;
 /// An index block and a bloom chunk may lie between neighbouring data blocks.
 const MAX_GAP_BYTES: u64 = 288 << 10;
 
@@ -22,7 +21,7 @@ pub struct ReadAhead {
 
 impl Default for ReadAhead {
     fn default() -> Self {
-        Self::up_to(MAX_WINDOW_BYTES)
+        Self::up_to(u64::MAX)
     }
 }
 
@@ -46,6 +45,7 @@ impl ReadAhead {
     pub fn read(&mut self, source: &dyn ReadAt, wanted: Extent, limit: u64) -> Result<&[u8]> {
         let held = self.offset..self.offset + self.window.len() as u64;
         if wanted.offset < held.start || wanted.end() > held.end {
+            self.max_bytes = self.max_bytes.min(source.stride_bytes());
             let len = (2 * self.window.len() as u64).min(self.max_bytes).max(u64::from(wanted.len));
             let gap = MAX_GAP_BYTES.min(4 * u64::from(wanted.len));
             let range = if !held.is_empty() && (held.start..held.end + gap).contains(&wanted.offset) {

@@ -35,9 +35,6 @@ pub struct Host {
     pub(super) budget: Budget,
     /// What the larger reads under way have put together.
     pub(super) large_reads: Arc<Gauge>,
-    /// How far a scan reads ahead in each file. A bucket charges by the request; from a disk, more than the processor's
-    /// cache holds is slower.
-    pub(super) read_ahead_bytes: u64,
     pub nonces: Nonces,
     pub tasks: Arc<Tasks>,
     /// Signalled when some region should be flushed.
@@ -54,7 +51,6 @@ impl Host {
         // Made at its smallest, so that a large block still fits one of its shards then.
         let cache = Arc::new(BlockCache::new((memory.pool_bytes() - memory.most_memstore_bytes()) as u64));
         let host = Self {
-            read_ahead_bytes: if space.disk().is_some() { 256 << 10 } else { 4 << 20 },
             tasks: Tasks::new(env.clone()),
             env,
             storage: Arc::new(space.clone()),

@@ -3,7 +3,6 @@
 use std::{
     fs::File,
     io::{self, ErrorKind},
-    os::unix::fs::FileExt,
     path::{Path, PathBuf},
     sync::{
         Arc,
@@ -13,6 +12,10 @@ use std::{
 
 use bytes::Bytes;
 use quick_cache::sync::Cache;
+use rustix::{
+    buffer::spare_capacity,
+    io::{pread, retry_on_intr},
+};
 use rustix::{
     io::Errno,
     process::{Resource, getrlimit},
@@ -54,9 +57,7 @@ struct LazyFile {
 impl ReadAt for LazyFile {
     fn read_at(&self, offset: u64, len: usize) -> Result<Bytes> {
         let file = self.open.files.get_or_insert_with(&self.id, || File::open(&self.path).map(Arc::new));
-        let mut bytes = vec![0; len];
-        file.and_then(|file| file.read_exact_at(&mut bytes, offset)).map_err(|cause| read_error(&self.path, cause))?;
-        Ok(bytes.into())
+        file.and_then(|file| read_exactly(&file, offset, len)).map_err(|cause| read_error(&self.path, cause))
     }
 
     /// More than the processor's cache holds is slower.
@@ -70,6 +71,19 @@ impl Drop for LazyFile {
     fn drop(&mut self) {
         self.open.files.remove(&self.id);
     }
+}
+
+/// Unlike `read_exact_at`, it does not first fill the buffer with zeros.
+fn read_exactly(file: &File, offset: u64, len: usize) -> io::Result<Bytes> {
+    let mut bytes = Vec::with_capacity(len);
+    while bytes.len() < len {
+        let at = offset + bytes.len() as u64;
+        if retry_on_intr(|| pread(file, spare_capacity(&mut bytes), at))? == 0 {
+            return Err(ErrorKind::UnexpectedEof.into());
+        }
+    }
+    bytes.truncate(len);
+    Ok(bytes.into())
 }
 
 /// Tells damage to the file from a failure that may pass.

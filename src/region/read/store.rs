@@ -83,7 +83,7 @@ impl StoreScanner {
                 };
             if is_needed {
                 pace.spend(16)?;
-                self.merge.add_file(file.cursor(io, scope.host.read_ahead_bytes));
+                self.merge.add_file(file.cursor(io, u64::MAX));
             }
         }
         self.merge.seek_row(start)?;

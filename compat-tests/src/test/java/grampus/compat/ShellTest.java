@@ -5,6 +5,7 @@ import static org.junit.jupiter.api.Assertions.assertLinesMatch;
 
 import grampus.harness.Checkout;
 import grampus.harness.Child;
+import grampus.harness.Plugins;
 import grampus.harness.Server;
 import grampus.harness.Server.Kind;
 import java.io.IOException;
@@ -93,7 +94,8 @@ class ShellTest {
       // For processlist. The jar lacks the folders without which its web server does not start.
       Files.createDirectories(folder.resolve("hbase-webapps/regionserver"));
       Files.createDirectories(folder.resolve("hbase-webapps/static"));
-      server.environment("EXTRA_CLASSPATH", folder.toString()).setting("hbase.regionserver.info.port", 0)
+      server.environment("EXTRA_CLASSPATH", Plugins.classPath() + ":" + folder)
+          .setting("hbase.regionserver.info.port", 0)
           .setting("hbase.regionserver.info.bindAddress", "127.0.0.1");
     }
     ProcessHandle first = ProcessHandle.of(server.start().pid()).orElseThrow();
