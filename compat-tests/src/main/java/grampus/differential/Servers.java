@@ -8,7 +8,18 @@ import java.util.List;
 
 /** Real HBase, set up to spend little on anything but requests, and the server that is compared with it. */
 final class Servers implements AutoCloseable {
-  private final Server hbase = hbase();
+  private final Server hbase = Server.hbase(
+      "hbase.procedure.remote.dispatcher.delay.msec=1",
+      "hbase.regionserver.handler.count=3",
+      "hbase.regionserver.hlog.enabled=false",
+      "hbase.netty.worker.count=1",
+      "hbase.regionserver.enable.table.latencies=false",
+      "hbase.regionserver.enable.table.query.meter=false",
+      "hbase.hregion.memstore.mslab.chunksize=65536",
+      "hbase.hregion.memstore.mslab.max.allocation=16384",
+      // Only a script may flush.
+      "hbase.regionserver.optionalcacheflushinterval=0",
+      "hbase.hstore.blockingStoreFiles=10000");
   private final Server grampus = Server.directory();
   private final PrintStream stderr = System.err;
   private final List<Side> sides;
@@ -26,23 +37,6 @@ final class Servers implements AutoCloseable {
         : new Side(Side.Role.SUBJECT, grampus.start().configuration()));
     // The client prints the stack trace of every failed scan there, whatever its log level.
     System.setErr(new PrintStream(OutputStream.nullOutputStream()));
-  }
-
-  static Server hbase() {
-    return Server.hbase(
-        "hbase.procedure.remote.dispatcher.delay.msec=1",
-        "hbase.regionserver.handler.count=3",
-        "hbase.regionserver.hlog.enabled=false",
-        "hbase.netty.worker.count=1",
-        "hbase.regionserver.enable.table.latencies=false",
-        "hbase.regionserver.enable.table.query.meter=false",
-        "hbase.hregion.memstore.mslab.chunksize=65536",
-        "hbase.hregion.memstore.mslab.max.allocation=16384",
-        // Until compacted files are put away, their region can neither split nor merge.
-        "hbase.hfile.compaction.discharger.interval=200",
-        // Only a script may flush.
-        "hbase.regionserver.optionalcacheflushinterval=0",
-        "hbase.hstore.blockingStoreFiles=10000");
   }
 
   /** The reference, then the subject. */

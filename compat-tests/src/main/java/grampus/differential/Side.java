@@ -14,6 +14,7 @@ import org.apache.hadoop.hbase.client.ColumnFamilyDescriptorBuilder;
 import org.apache.hadoop.hbase.client.Connection;
 import org.apache.hadoop.hbase.client.ConnectionFactory;
 import org.apache.hadoop.hbase.client.Durability;
+import org.apache.hadoop.hbase.client.Get;
 import org.apache.hadoop.hbase.client.RegionInfo;
 import org.apache.hadoop.hbase.client.RegionLocator;
 import org.apache.hadoop.hbase.client.Table;
@@ -23,6 +24,7 @@ import org.apache.hadoop.hbase.io.encoding.DataBlockEncoding;
 import org.apache.hadoop.hbase.ipc.BlockingRpcClient;
 import org.apache.hadoop.hbase.ipc.RpcClientFactory;
 import org.apache.hadoop.hbase.regionserver.BloomType;
+import org.apache.hadoop.hbase.util.Bytes;
 import org.apache.hbase.thirdparty.com.google.common.util.concurrent.MoreExecutors;
 
 /** One of the two servers being compared. */
@@ -35,7 +37,6 @@ final class Side implements AutoCloseable {
 
   /** In a shared table this takes in a slot's digits and one byte more. Alone, most rows are shorter. */
   private static final int BLOOM_PREFIX_BYTES = 4;
-  private static final int MOST_REFUSALS = 20;
 
   private final Role role;
   /** Keeps this side's tables apart from the other's, when one server plays both. */
@@ -121,22 +122,15 @@ final class Side implements AutoCloseable {
     new Regions(admin, name(number)).majorCompact();
   }
 
-  void reshape(int number, boolean splits, byte[] row) throws IOException {
+  void reshape(int number, boolean splits, byte[] row) throws IOException, InterruptedException {
     Regions regions = new Regions(admin, name(number));
-    for (int refusals = 0; ; refusals++) {
-      try {
-        if (splits) {
-          regions.split(row);
-        } else {
-          regions.merge(row);
-        }
-        break;
-      } catch (IOException e) {
-        if (role == Role.SUBJECT || refusals == MOST_REFUSALS) {
-          throw e;
-        }
-        clearAway(regions.at(row));
-      }
+    if (role == Role.REFERENCE) {
+      clearAway(regions.at(row));
+    }
+    if (splits) {
+      regions.split(row);
+    } else {
+      regions.merge(row);
     }
     try (RegionLocator locator = impatient.getRegionLocator(name(number))) {
       locator.clearRegionLocationCache();
@@ -144,15 +138,24 @@ final class Side implements AutoCloseable {
   }
 
   /**
-   * HBase refuses while anything is left of the last split or merge. Compacted files go when their region closes, even
-   * those that a failed read never let go of.
+   * HBase refuses a split or merge while anything is left of the last. And a failed read never lets go of its files,
+   * so the new region would take in those that a compaction has replaced. Opening the parents again removes them.
    */
-  private void clearAway(List<RegionInfo> parents) throws IOException {
+  private void clearAway(List<RegionInfo> parents) throws IOException, InterruptedException {
     for (RegionInfo parent : parents) {
       admin.unassign(parent.getRegionName());
       admin.assign(parent.getRegionName());
     }
-    admin.runCatalogJanitor();
+    // Meta names a merged region's parents until the janitor's procedure has run, and till then it cannot merge.
+    try (Table meta = patient.getTable(TableName.META_TABLE_NAME)) {
+      for (RegionInfo parent : parents) {
+        Get mark = new Get(parent.getRegionName()).addColumn(HConstants.CATALOG_FAMILY, Bytes.toBytes("merge0000"));
+        while (meta.exists(mark)) {
+          admin.runCatalogJanitor();
+          Thread.sleep(50);
+        }
+      }
+    }
   }
 
   void drop(int number) throws IOException {

@@ -24,7 +24,7 @@ final class ScriptsTest {
   @BeforeAll
   static void connect() throws IOException {
     side = "hbase".equals(System.getProperty("grampus.servers"))
-        ? new Side(Side.Role.REFERENCE, Servers.hbase().start().configuration())
+        ? new Side(Side.Role.REFERENCE, Server.shared(Kind.HBASE).configuration())
         : new Side(Side.Role.SUBJECT, Server.shared(Kind.DIRECTORY).configuration());
   }
 
