@@ -17,7 +17,8 @@ final class Hazards {
   private final Term table;
   private final Written written;
   private final Set<String> boundaries;
-  private boolean sharesFiles;
+  /** The split or merge whose files no compaction has yet rewritten, or null. */
+  private Term reshaped;
 
   Hazards(Term table) {
     this(table, new Written(table.all("family")), Script.splits(table));
@@ -46,7 +47,7 @@ final class Hazards {
 
   void record(Term step) {
     written.record(step);
-    sharesFiles = Upkeep.reshapes(step) || sharesFiles && !step.equals(Upkeep.COMPACT);
+    reshaped = Upkeep.reshapes(step) ? step : step.equals(Upkeep.COMPACT) ? null : reshaped;
     if (step.is("split")) {
       boundaries.add(step.text(0));
     } else if (step.is("merge")) {
@@ -56,7 +57,7 @@ final class Hazards {
 
   Hazards after(Term step) {
     Hazards after = new Hazards(table, written.copy(), boundaries);
-    after.sharesFiles = sharesFiles;
+    after.reshaped = reshaped;
     after.record(step);
     return after;
   }
@@ -76,12 +77,18 @@ final class Hazards {
       return !racesTheClock(step) && !failsWholeBatch(step) && step.args().stream().allMatch(after(step)::admit);
     }
     return !(new FilterHazards(written).threaten(step) || stampsTwice(step) || rawScanSpins(step)
-        || readsExtraExpiredVersion(step) || limitMiscountsBatches(step) || endsWhereReplyIsCut(step));
+        || readsExtraExpiredVersion(step) || limitMiscountsBatches(step) || endsWhereReplyIsCut(step)
+        || reversesThroughHalfFile(step));
   }
 
   /** A split needs a row inside a region and a merge one between two, and either needs a compaction after the last. */
   private boolean isRefused(Term step) {
-    return Upkeep.reshapes(step) && (sharesFiles || boundaries.contains(step.text(0)) == step.is("split"));
+    return Upkeep.reshapes(step) && (reshaped != null || boundaries.contains(step.text(0)) == step.is("split"));
+  }
+
+  /** A reversed scan throws where the lower half of a split file holds two rows. */
+  private boolean reversesThroughHalfFile(Term step) {
+    return step.has("reversed") && reshaped != null && reshaped.is("split");
   }
 
   /** A flush leaves a column at its first surplus version, and so drops the markers below, and deleted cells return. */
