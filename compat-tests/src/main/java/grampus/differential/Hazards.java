@@ -67,7 +67,7 @@ final class Hazards {
       return false;
     }
     if (step.equals(Upkeep.COMPACT)) {
-      return table.all("family").stream().noneMatch(this::compactionDropsFamilyMarker);
+      return !compactionSpins() && table.all("family").stream().noneMatch(this::compactionDropsFamilyMarker);
     }
     if (Upkeep.flushes(step)) {
       return !isRefused(step) && table.all("family").stream().noneMatch(this::flushDropsMarker);
@@ -133,8 +133,17 @@ final class Hazards {
 
   /** A raw scan that leaves a marker of the empty qualifier spins for ever if a file holds the very key it seeks. */
   private boolean rawScanSpins(Term step) {
-    return step.has("raw") && written.flushed().stream().filter(sought -> sought.qualifier().isEmpty())
-        .anyMatch(sought -> written.familiesRead(step).flatMap(written::in).anyMatch(marker -> marker.isMarker()
+    return step.has("raw") && seeksKeyInFile(written.familiesRead(step).toList());
+  }
+
+  /** So does a compaction that keeps deleted cells. */
+  private boolean compactionSpins() {
+    return seeksKeyInFile(table.all("family").stream().filter(family -> family.has("keep-deleted")).toList());
+  }
+
+  private boolean seeksKeyInFile(List<Term> families) {
+    return written.flushed().stream().filter(sought -> sought.qualifier().isEmpty())
+        .anyMatch(sought -> families.stream().flatMap(written::in).anyMatch(marker -> marker.isMarker()
             && marker != sought && marker.sharesColumn(sought) && !sought.is("family")
             && !(marker.is("family", "family-version") && sought.is("family-version"))
             && (marker.time() == null || sought.time() == null || marker.time().equals(sought.time()))));

@@ -1,6 +1,8 @@
 package grampus.harness;
 
 import java.io.IOException;
+import java.time.Duration;
+import java.time.Instant;
 import java.util.List;
 import org.apache.hadoop.hbase.TableName;
 import org.apache.hadoop.hbase.client.Admin;
@@ -13,6 +15,7 @@ import org.apache.hadoop.hbase.util.Threads;
 /** A table's regions. Each method returns when its work is done, which those of {@link Admin} do not. */
 public record Regions(Admin admin, TableName table) {
   private static final int POLL_MS = 5;
+  private static final Duration PATIENCE = Duration.ofMinutes(10);
 
   /** In row order. */
   public List<RegionInfo> list() throws IOException {
@@ -38,7 +41,11 @@ public record Regions(Admin admin, TableName table) {
 
   public void majorCompact() throws IOException {
     admin.majorCompact(table);
+    Instant deadline = Instant.now().plus(PATIENCE);
     while (isCompacting()) {
+      if (Instant.now().isAfter(deadline)) {
+        throw new IOException("the compaction of " + table + " never ended");
+      }
       Threads.sleep(POLL_MS);
     }
   }
