@@ -155,7 +155,7 @@ impl Auditor {
     fn check_index(&mut self, extent: Extent, before: Option<Cell<'_>>, first: Cell<'_>) -> Result<()> {
         let (Some(path), file) = (&mut self.path, &self.file) else { return Ok(()) };
         let is_there = match before {
-            None => path.seek(file, Io::Read, |_| false)?,
+            None => path.seek(file, Io::Read, None, |_| false)?,
             Some(_) => path.step(file, Io::Read, Direction::Forward)?,
         };
         let lies_between = || {

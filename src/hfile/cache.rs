@@ -17,7 +17,7 @@ use crate::error::Result;
 /// `quick_cache` gives a shard at least 32 items, and no block may outweigh a shard: so claim that they are large.
 const NOMINAL_BLOCK_BYTES: u64 = 512 << 10;
 /// What a block costs beside its buffers: its struct, and the cache's entry.
-const OVERHEAD_BYTES: usize = 160;
+const OVERHEAD_BYTES: usize = 224;
 /// A file that has loaded more blocks than this has paid for a sweep of the whole cache.
 const MAX_REMEMBERED_BLOCKS: usize = 1024;
 

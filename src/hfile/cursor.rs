@@ -83,14 +83,15 @@ impl FileCursor {
     fn seek_gap(
         &mut self,
         direction: Direction,
+        near: Option<&[u8]>,
         starts_before: impl Fn(Boundary<'_>) -> bool,
         is_before: impl Fn(&[u8]) -> bool,
     ) -> Result<()> {
-        if !self.path.seek(&self.file, self.io, starts_before)? {
+        if !self.path.seek(&self.file, self.io, near, starts_before)? {
             return Ok(());
         }
         let block = self.load()?;
-        let gap = block.count_rows(is_before);
+        let gap = block.count_rows(near, is_before);
         match direction {
             Direction::Forward if gap < block.row_count() => self.enter_row(gap),
             Direction::Reverse if gap > 0 => self.enter_row(gap - 1),
@@ -125,7 +126,7 @@ impl FileCursor {
             // Moves a copy, because if the row is not there after all the cursor must stay on it.
             let mut path = self.path.clone();
             if next.precedes(row, key) {
-                path.seek(&self.file, self.io, |boundary| boundary.precedes(row, key))?;
+                path.seek(&self.file, self.io, Some(row), |boundary| boundary.precedes(row, key))?;
             } else {
                 path.step(&self.file, self.io, Direction::Forward)?;
             }
@@ -209,7 +210,8 @@ impl Cursor for FileCursor {
             (Bound::Included(start), Forward) => boundary.precedes(start, ColumnKey::first(&[])),
             _ => is_before(boundary.row()),
         };
-        self.seek_gap(direction, starts_before, is_before)?;
+        let near = if let Bound::Included(row) | Bound::Excluded(row) = start { Some(row) } else { None };
+        self.seek_gap(direction, near, starts_before, is_before)?;
         if direction == Reverse { self.rewind_row() } else { Ok(()) }
     }
 }

@@ -12,6 +12,7 @@ use std::ops::Range;
 use bytes::BufMut;
 
 use super::input::{Input, put_vlong};
+use super::prefixes::RowPrefixes;
 use crate::cell::{Cell, ColumnKey, SequenceId, compare_bytes};
 
 /// What follows each `key_value` of a file.
@@ -58,6 +59,7 @@ pub struct DataBlock {
     has_tags: bool,
     cells: Box<[CellSlot]>,
     rows: Box<[RowSlot]>,
+    prefixes: RowPrefixes,
 }
 
 /// The span of a `key_value` in the block's bytes.
@@ -93,12 +95,14 @@ impl DataBlock {
                 Ordering::Greater => return None,
             }
         }
-        let block = Self { bytes: bytes.into(), has_tags: format.has_tags, cells: cells.into(), rows: rows.into() };
+        let prefixes = RowPrefixes::new(rows.len(), |number| &bytes[widen(&rows[number].key)]);
+        let block =
+            Self { prefixes, bytes: bytes.into(), has_tags: format.has_tags, cells: cells.into(), rows: rows.into() };
         (block.cell_count() > 0).then_some(block)
     }
 
     pub fn heap_bytes(&self) -> usize {
-        self.bytes.len() + size_of_val(&*self.cells) + size_of_val(&*self.rows)
+        self.bytes.len() + size_of_val(&*self.cells) + self.rows.len() * (size_of::<RowSlot>() + size_of::<u32>())
     }
 
     #[inline]
@@ -132,10 +136,11 @@ impl DataBlock {
         widen(&self.rows[row].cells)
     }
 
-    /// How many rows, from the first, `is_before` accepts.
+    /// How many rows, from the first, `is_before` accepts. It must accept those before `near`, and none after.
     #[inline]
-    pub fn count_rows(&self, is_before: impl Fn(&[u8]) -> bool) -> usize {
-        self.rows.partition_point(|slot| is_before(self.row_in(slot)))
+    pub fn count_rows(&self, near: Option<&[u8]>, is_before: impl Fn(&[u8]) -> bool) -> usize {
+        let unsure = near.map_or(0..self.rows.len(), |row| self.prefixes.around(row));
+        unsure.start + self.rows[unsure].partition_point(|slot| is_before(self.row_in(slot)))
     }
 
     /// The first of `cells`, all of one row, that is at or after `key`; or their end.

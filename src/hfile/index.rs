@@ -7,11 +7,14 @@
 //!
 //! The chunks of a bloom filter are listed as a root is.
 
+use std::sync::OnceLock;
+
 use bytes::BufMut;
 
 use super::block::Extent;
 use super::input::{Input, put_byte_array};
 use super::key::Boundary;
+use super::prefixes::RowPrefixes;
 
 const EXTENT_LEN: usize = 12;
 
@@ -19,6 +22,8 @@ const EXTENT_LEN: usize = 12;
 pub struct IndexBlock {
     keys: Vec<u8>,
     entries: Vec<Entry>,
+    /// Only of boundaries, once they are searched.
+    prefixes: OnceLock<RowPrefixes>,
 }
 
 struct Entry {
@@ -60,13 +65,22 @@ impl IndexBlock {
         self.entries.partition_point(|entry| is_before(self.key_in(entry))).checked_sub(1)
     }
 
+    /// The same among boundaries. `is_before` must accept those of rows before `near`, and none of rows after.
+    #[inline]
+    pub fn find_boundary(&self, near: Option<&[u8]>, is_before: impl Fn(Boundary<'_>) -> bool) -> Option<usize> {
+        let prefixes = || RowPrefixes::new(self.len(), |number| Boundary::new(self.key(number)).row());
+        let unsure = near.map_or(0..self.len(), |row| self.prefixes.get_or_init(prefixes).around(row));
+        let is_before = |entry: &Entry| is_before(Boundary::new(self.key_in(entry)));
+        (unsure.start + self.entries[unsure].partition_point(is_before)).checked_sub(1)
+    }
+
     /// Whether this can be part of the index of data blocks.
     pub fn holds_boundaries(&self) -> bool {
         self.iter().all(|(key, _)| Boundary::is_well_formed(key))
     }
 
     pub fn heap_bytes(&self) -> usize {
-        self.keys.capacity() + self.entries.capacity() * size_of::<Entry>()
+        self.keys.capacity() + self.entries.capacity() * (size_of::<Entry>() + size_of::<u32>())
     }
 
     /// About how much it takes in a file.

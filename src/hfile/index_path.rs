@@ -41,8 +41,15 @@ impl IndexPath {
     }
 
     /// Moves to the last block whose boundary `is_before` accepts, or else to the first. False if there is no block.
-    pub fn seek(&mut self, file: &HFile, io: Io, is_before: impl Fn(Boundary<'_>) -> bool) -> Result<bool> {
-        let choose = |node: &IndexBlock| node.find_last(|key| is_before(Boundary::new(key))).unwrap_or(0);
+    /// The answer must turn at the row `near`, if that is given.
+    pub fn seek(
+        &mut self,
+        file: &HFile,
+        io: Io,
+        near: Option<&[u8]>,
+        is_before: impl Fn(Boundary<'_>) -> bool,
+    ) -> Result<bool> {
+        let choose = |node: &IndexBlock| node.find_boundary(near, &is_before).unwrap_or(0);
         if self.0.is_empty() {
             let root = &file.tail(io)?.root;
             if root.is_empty() {

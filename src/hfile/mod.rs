@@ -29,6 +29,7 @@ mod key;
 mod layout;
 mod offsets;
 mod options;
+mod prefixes;
 mod read_ahead;
 mod reader;
 mod tail;

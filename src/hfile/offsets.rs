@@ -10,7 +10,11 @@ impl HFile {
     /// Where the data block starts that holds `row`, or would.
     pub fn offset_of(&self, row: &[u8]) -> Result<u64> {
         let mut path = IndexPath::default();
-        Ok(if path.seek(self, Io::Read, |boundary| boundary.row() <= row)? { path.extent().offset } else { 0 })
+        Ok(if path.seek(self, Io::Read, Some(row), |boundary| boundary.row() <= row)? {
+            path.extent().offset
+        } else {
+            0
+        })
     }
 
     /// The index's short row for the start of the data block at `offset`.

@@ -26,8 +26,10 @@ use crate::{
 
 const PERIOD: Duration = Duration::from_secs(5);
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(10);
-/// Larger compactions always leave a thread to smaller ones, on which writers may be waiting.
+/// Larger compactions leave a thread to smaller ones, on which writers may be waiting.
 const LARGE_BYTES: u64 = 1 << 30;
+/// An upload to a bucket holds a tenth of this in its parts.
+const MEMORY_PER_UPLOAD_BYTES: usize = 256 << 20;
 
 #[derive(Default)]
 pub struct Compactions {
@@ -100,7 +102,10 @@ impl Node {
     }
 
     pub(super) async fn run_compactor(self: Arc<Self>) {
-        let threads = (self.env().cores() / 2).clamp(2, 8);
+        let mut threads = (self.env().cores() / 2).clamp(2, 8);
+        if self.host.storage.disk().is_none() {
+            threads = threads.min(self.host.memory.total_bytes / MEMORY_PER_UPLOAD_BYTES).max(1);
+        }
         let (running, paused) = Default::default();
         let mut compactor = Compactor { node: &self, threads, running, large_running: 0, paused };
         let mut turn = CHANGED;
@@ -228,7 +233,7 @@ impl<'a> Compactor<'a> {
             region.clear_compaction_requests();
             return None;
         }
-        let most_bytes = if self.large_running + 1 < self.threads { u64::MAX } else { LARGE_BYTES };
+        let most_bytes = if self.large_running < (self.threads - 1).max(1) { u64::MAX } else { LARGE_BYTES };
         let is_remnant = |file: &Reference| self.node.catalog.state().claims.is_remnant(file);
         (!self.is_paused(region, Job::Compaction)).then(|| region.choose_compaction(most_bytes, is_remnant))?
     }

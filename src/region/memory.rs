@@ -43,6 +43,11 @@ impl Memory {
         (self.total_bytes / 100 * 5).min(64 << 20)
     }
 
+    /// For all the files of one compaction.
+    pub fn read_ahead_bytes(self) -> usize {
+        (self.total_bytes / 64).min(32 << 20)
+    }
+
     /// Scanners between their calls.
     pub fn scanner_bytes(self) -> usize {
         self.total_bytes / 100 * 3

@@ -33,8 +33,6 @@ use crate::{
     schema::CompactionSettings,
 };
 
-/// For all the files of one compaction.
-const READ_AHEAD_BYTES: u64 = 32 << 20;
 /// Of a requested compaction, while storage fails.
 const MOST_TRIES: u8 = 10;
 
@@ -247,7 +245,7 @@ impl Task {
     fn write(&self, region: &Region, oldest_read_point: SequenceId) -> Result<Rewritten> {
         let (host, family, now) = (&*region.host, &region.table.families[self.family], region.host.env.now());
         let (mut merge, mut has_tags) = (Merge::new(region.order(), Direction::Forward), false);
-        let read_ahead_bytes = READ_AHEAD_BYTES / self.inputs.len() as u64;
+        let read_ahead_bytes = (host.memory.read_ahead_bytes() / self.inputs.len()) as u64;
         for file in self.inputs.iter().rev() {
             has_tags |= file.hfile.has_tags()?;
             merge.add_file(file.cursor(Io::ReadUncached, read_ahead_bytes));
