@@ -136,9 +136,11 @@ final class Hazards {
     return step.has("raw") && seeksKeyInFile(written.familiesRead(step).toList());
   }
 
-  /** So does a compaction that keeps deleted cells. */
+  /** So does a compaction that keeps deleted cells. Over the halves of split files it needs only such a marker. */
   private boolean compactionSpins() {
-    return seeksKeyInFile(table.all("family").stream().filter(family -> family.has("keep-deleted")).toList());
+    List<Term> families = table.all("family").stream().filter(family -> family.has("keep-deleted")).toList();
+    return seeksKeyInFile(families) || reshaped != null && families.stream().flatMap(written::in)
+        .anyMatch(marker -> marker.isMarker() && marker.qualifier().isEmpty() && !marker.is("family"));
   }
 
   private boolean seeksKeyInFile(List<Term> families) {
