@@ -136,11 +136,9 @@ final class Hazards {
     return step.has("raw") && seeksKeyInFile(written.familiesRead(step).toList());
   }
 
-  /** So does a compaction that keeps deleted cells. Over the halves of split files it needs only such a marker. */
+  /** So does a compaction that keeps deleted cells. */
   private boolean compactionSpins() {
-    List<Term> families = table.all("family").stream().filter(family -> family.has("keep-deleted")).toList();
-    return seeksKeyInFile(families) || reshaped != null && families.stream().flatMap(written::in)
-        .anyMatch(marker -> marker.isMarker() && marker.qualifier().isEmpty() && !marker.is("family"));
+    return seeksKeyInFile(table.all("family").stream().filter(family -> family.has("keep-deleted")).toList());
   }
 
   private boolean seeksKeyInFile(List<Term> families) {
