@@ -86,14 +86,19 @@ final class Arena implements AutoCloseable {
   }
 
   private void compact() throws IOException {
-    threads.forEach(sides, side -> side.compact(table));
+    try {
+      threads.forEach(sides, side -> side.compact(table));
+    } catch (IOException e) {
+      hangs = true;
+      throw e;
+    }
     sharesFiles = false;
   }
 
   @Override
   public void close() throws IOException {
     try {
-      // A region cannot close under a call that spins.
+      // A region cannot close under a call or a compaction that spins.
       if (!hangs) {
         threads.forEach(sides, side -> side.drop(table));
       }

@@ -137,7 +137,7 @@ final class Hazards {
   }
 
   /** So does a compaction that keeps deleted cells. */
-  private boolean compactionSpins() {
+  boolean compactionSpins() {
     return seeksKeyInFile(table.all("family").stream().filter(family -> family.has("keep-deleted")).toList());
   }
 

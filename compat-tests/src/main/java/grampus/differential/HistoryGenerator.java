@@ -7,6 +7,7 @@ import java.util.Arrays;
 import java.util.Deque;
 import java.util.List;
 import java.util.function.Consumer;
+import java.util.function.Predicate;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
@@ -40,7 +41,9 @@ final class HistoryGenerator {
     List<HistoryGenerator> generators = dice.some(histories, histories, () -> new HistoryGenerator(dice.fork()));
     List<Term> tables = generators.stream().map(generator -> generator.table(families)).toList();
     List<List<Term>> upkeep = Upkeep.plan(dice, tables, history -> generators.get(history).words.anyRow());
-    return IntStream.range(0, histories).mapToObj(i -> generators.get(i).history(tables.get(i), upkeep.get(i)))
+    int compactedTurns = 1 + upkeep.stream().mapToInt(plan -> plan.lastIndexOf(Upkeep.COMPACT)).max().orElse(-1);
+    return IntStream.range(0, histories)
+        .mapToObj(i -> generators.get(i).history(tables.get(i), upkeep.get(i), upkeep.get(i).size() < compactedTurns))
         .toList();
   }
 
@@ -59,7 +62,8 @@ final class HistoryGenerator {
     return families.with(dice.maybe(6, Term.of("splits", dice.some(1, 2, words::anyRow).stream().distinct().toList())));
   }
 
-  private Script history(Term table, List<Term> plan) {
+  /** The rows of a history that ends early are still flushed and compacted with those of the others. */
+  private Script history(Term table, List<Term> plan, boolean isCompactedLater) {
     Deque<Term> upkeep = new ArrayDeque<>(plan);
     Deque<Integer> dues = new ArrayDeque<>(
         dice.some(plan.size(), plan.size(), () -> dice.between(15, STEPS - 20)).stream().sorted().toList());
@@ -69,6 +73,8 @@ final class HistoryGenerator {
       hazards.record(step);
       steps.add(step);
     };
+    Predicate<Hazards> admitsRest = after -> after.admitInTurn(upkeep)
+        && !(isCompactedLater && after.after(Upkeep.FLUSH).compactionSpins());
     boolean hurries = false;
     while (steps.size() < STEPS || !upkeep.isEmpty()) {
       if (!upkeep.isEmpty() && (hurries || dues.element() <= steps.size())) {
@@ -81,7 +87,7 @@ final class HistoryGenerator {
       }
       List<Term> next = next(steps.size());
       if (next.stream().allMatch(hazards::admit)
-          && (!Player.writes(next.get(0)) || hazards.after(next.get(0)).admitInTurn(upkeep))) {
+          && (!Player.writes(next.get(0)) || admitsRest.test(hazards.after(next.get(0))))) {
         next.forEach(take);
       }
     }
