@@ -7,11 +7,12 @@
 //! socket -> inbox -> decoder -> running calls (dispatch -> Handler) -> outbox -> socket
 //! ```
 //!
-//! Only `accept` and `connection` touch a socket.
+//! Only `accept` and `connection` touch a server's socket. `client` is the other end.
 
 pub(crate) mod accept;
 mod budget;
 mod call;
+mod client;
 mod compressor;
 mod connection;
 mod decoder;
@@ -26,6 +27,7 @@ mod server;
 mod tests;
 
 pub use call::{Call, Codec, Handler, Peer, Reply, Service};
+pub use client::{Answer, Client, RemoteError, Response};
 pub use compressor::{Compressor, DecompressError};
 pub use decoder::{Decoder, Event, Memory, Request};
 pub use exception::Exception;

@@ -1,5 +1,6 @@
 //! A client's side of the protocol, and the tests that speak it.
 
+mod client;
 mod decoder;
 mod loopback;
 
