@@ -9,6 +9,8 @@ ONLY ?= .
 export ONLY
 # Connectors for test-connectors to run (all), and servers: directory (the default), bucket or hbase.
 CONNECTORS ?=
+# The package in bench/ builds only on Linux.
+PACKAGES = $(if $(filter Linux,$(shell uname)),--workspace)
 DIST = grampus-$(shell cargo pkgid --package grampus | sed 's/.*[\#@]//')-$(shell rustc --print host-tuple)
 
 .PHONY: test test-full test-rust test-java test-hbase test-upstream test-differential test-clients test-install
@@ -23,7 +25,7 @@ test-full: EVERY_LAYOUT = true
 test-full: lint test test-upstream test-differential test-clients test-connectors test-migration test-install
 
 test-rust:
-	cargo test --locked
+	cargo test --locked $(PACKAGES)
 
 # To run one class, pass JUNIT=-Dtest=AdminTest.
 test-java: binary
@@ -60,7 +62,7 @@ lint: lint-rust lint-java lint-others
 lint-rust:
 	cargo fmt --all --check
 	cargo fmt --manifest-path fuzz/Cargo.toml --check
-	cargo clippy --locked --all-targets -- -D warnings
+	cargo clippy --locked --all-targets $(PACKAGES) -- -D warnings
 
 # The compiler runs with -Xlint and -Werror.
 lint-java:

@@ -17,5 +17,9 @@ record Group(String name, Method method) {
       new Group("amplification", Amplification::measure),
       new Group("schema", SchemaChanges::measure),
       new Group("spark", SparkScan::measure),
+      new Group("peak", Peak::measure),
+      new Group("tail", Tail::measure),
+      new Group("cores", Cores::measure),
+      new Group("floors", Floors::measure),
       new Group("process", Startup::measure));
 }

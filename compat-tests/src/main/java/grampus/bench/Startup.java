@@ -16,21 +16,33 @@ import org.apache.hadoop.hbase.client.TableDescriptorBuilder;
 
 /** What a server with default settings costs before it has any work. The client's JVM should be warm. */
 final class Startup {
+  private record Costs(double firstPutMillis, double createMillis, double residentMegabytes) {}
+
   private static final Duration REST = Duration.ofSeconds(1);
+  /** By trial in steps of 16: HBase 2.6.4 gets through this group with it, and runs out of memory with 32. */
+  private static final int LEAST_HEAP_MEBIBYTES = 48;
 
   private Startup() {}
 
   static void measure(Contender contender, Options options, Figures figures) throws IOException, InterruptedException {
     for (int i = 0; i < options.starts(); i++) {
-      try (Server server = contender.untuned(options)) {
-        measure(server, figures);
-      }
+      Costs costs = measure(contender.untuned(options));
+      figures.cost("start to first put, ms", costs.firstPutMillis());
+      figures.cost("create a table, ms", costs.createMillis());
+      figures.cost("resident when idle, MB", costs.residentMegabytes());
     }
+    // Grampus does not read the variable.
+    Server smallest = contender.untuned(options).environment("JAVA_OPTS",
+        "-Xmx" + LEAST_HEAP_MEBIBYTES + "m -XX:+UseSerialGC -XX:+ExitOnOutOfMemoryError");
+    figures.cost("resident when idle, HBase on a heap of " + LEAST_HEAP_MEBIBYTES + " MiB, MB",
+        measure(smallest).residentMegabytes());
   }
 
-  private static void measure(Server server, Figures figures) throws IOException, InterruptedException {
+  /** Starts the server, and closes it. */
+  private static Costs measure(Server server) throws IOException, InterruptedException {
     long start = System.nanoTime();
-    try (Connection connection = ConnectionFactory.createConnection(server.start().configuration());
+    try (server;
+        Connection connection = ConnectionFactory.createConnection(server.start().configuration());
         Admin admin = connection.getAdmin();
         Table table = connection.getTable(create(admin, "first"))) {
       table.put(Rows.put(0, Rows.COLUMNS));
@@ -39,9 +51,8 @@ final class Startup {
       long created = System.nanoTime();
       Rows.verify(table.get(new Get(Rows.key(0))), 0);
       Thread.sleep(REST.toMillis());
-      figures.cost("start to first put, ms", (firstPut - start) / 1e6);
-      figures.cost("create a table, ms", (created - firstPut) / 1e6);
-      figures.cost("resident when idle, MB", new Meter(server.pid()).residentMegabytes());
+      return new Costs((firstPut - start) / 1e6, (created - firstPut) / 1e6,
+          new Meter(server.pid()).residentMegabytes());
     }
   }
 

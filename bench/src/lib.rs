@@ -1,0 +1,4 @@
+//! What the programs of `make bench` share.
+
+pub mod linux;
+pub mod rows;
