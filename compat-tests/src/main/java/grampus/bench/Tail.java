@@ -68,7 +68,8 @@ final class Tail {
         regions.admin().getDescriptor(regions.table()).getColumnFamily(Rows.FAMILY).getDataBlockEncoding();
     regions.admin().modifyTable(TableDescriptorBuilder.newBuilder(regions.table())
         .setColumnFamily(ColumnFamilyDescriptorBuilder.newBuilder(Rows.FAMILY).setDataBlockEncoding(encoding).build())
-        .setSplitEnabled(false)
+        // With only SPLIT_ENABLED off, HBase asks after each flush for a split, in place of a compaction.
+        .setRegionSplitPolicyClassName("org.apache.hadoop.hbase.regionserver.DisabledRegionSplitPolicy")
         .setMemStoreFlushSize(FLUSH_BYTES)
         // Writes are held back no sooner than under the default flush size.
         .setValue("hbase.hregion.memstore.block.multiplier", "64")
