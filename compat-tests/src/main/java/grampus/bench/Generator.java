@@ -44,9 +44,11 @@ final class Generator {
       return get(name) / get("seconds");
     }
 
+    /** A peak. The compilers' share shows whether the warm-up was long enough. */
     void report(String name, Figures report) {
       report.rate(name + ", calls/s", perSecond("calls"));
       report.cost(name + ", server CPU per call, µs", server.cpuNanos() / 1e3 / get("calls"));
+      report.cost(name + ", JIT compilers' share of that, %", 100 * server.compilerShare());
     }
   }
 

@@ -38,11 +38,11 @@ final class Tail {
       create(contender, fixture);
       Traffic peak = Traffic.peak(PUT_PERCENT);
       generator.warmUp(peak, rows, options.warmUpLimit());
-      double peakRate = generator.run(peak, rows, options.time()).perSecond("calls");
+      Run atPeak = generator.run(peak, rows, options.time());
       if (rate == null) {
-        rate = Math.round(peakRate / 2);
+        rate = Math.round(atPeak.perSecond("calls") / 2);
       }
-      figures.rate("peak of the mix, calls/s", peakRate);
+      atPeak.report("peak of the mix", figures);
       figures.rate("fixed rate of the mix, calls/s", rate);
       measureMix(server, fixture, generator, options, figures);
 
