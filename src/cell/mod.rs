@@ -20,7 +20,7 @@ use std::fmt::{self, Write};
 pub use block::{CellBlock, Cells};
 pub use cursor::{Cursor, Direction, Io};
 pub use order::{ColumnKey, RowOrder, compare_bytes, same_bytes};
-pub use tags::{push_ttl_tag, tags};
+pub use tags::{MOB_REFERENCE_TAG, VISIBILITY_TAG, push_ttl_tag, tags};
 
 /// Milliseconds since 1970, or whatever a client chose to mean by it.
 pub type Timestamp = i64;

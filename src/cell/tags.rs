@@ -2,6 +2,9 @@
 
 use super::{Cell, Timestamp};
 
+pub const VISIBILITY_TAG: u8 = 2;
+/// The value then names the file that holds the true one.
+pub const MOB_REFERENCE_TAG: u8 = 5;
 const TTL_TAG: u8 = 8;
 
 /// The type and value of each tag. A tag that is cut short ends the list.
@@ -25,6 +28,10 @@ pub fn push_ttl_tag(out: &mut Vec<u8>, encoded: &[u8], ttl_ms: i64) {
 }
 
 impl Cell<'_> {
+    pub fn has_tag(self, wanted: u8) -> bool {
+        tags(self.tags).any(|(kind, _)| kind == wanted)
+    }
+
     /// The last moment of a cell that has a time to live of its own.
     #[inline]
     pub fn expiry(self) -> Option<Timestamp> {

@@ -1,12 +1,12 @@
 //! The two ways in which a file's contents move: block by block as they are, or cell by cell into a new file.
 
-use std::{ops::Bound, sync::Arc};
+use std::ops::Bound;
 
 use super::progress::Meter;
 use crate::{
     cell::{Cell, Cursor, Direction, Io, Timestamp},
     error::Result,
-    hfile::{self, BlockCache, FileCursor, HFile, Metadata, WriterOptions},
+    hfile::{self, FileCursor, Metadata, WriterOptions},
     region::{ForeignFile, Reference},
     schema::FamilyDescriptor,
     storage::Upload,
@@ -16,8 +16,6 @@ use crate::{
 const DISK_WINDOW_BYTES: usize = 1 << 20;
 /// A bucket charges time and money by the request.
 const REMOTE_WINDOW_BYTES: usize = 8 << 20;
-/// For the index blocks in hand.
-const CACHE_BYTES: u64 = 2 << 20;
 
 pub struct InputFile {
     pub file: ForeignFile,
@@ -29,11 +27,6 @@ impl InputFile {
     pub fn open(file: ForeignFile, is_on_disk: bool) -> Result<Self> {
         let metadata = Metadata::read(&file.name, file.size_bytes, &*file.source)?;
         Ok(Self { file, metadata, window_bytes: if is_on_disk { DISK_WINDOW_BYTES } else { REMOTE_WINDOW_BYTES } })
-    }
-
-    pub fn hfile(&self) -> Arc<HFile> {
-        let ForeignFile { name, size_bytes, source } = &self.file;
-        Arc::new(HFile::new(name.clone(), *size_bytes, source.clone(), Arc::new(BlockCache::new(CACHE_BYTES))))
     }
 
     /// Checks every checksum on the way, and makes the copy durable.
@@ -51,7 +44,7 @@ impl InputFile {
         meter: &mut Meter<'_>,
         mut visit: impl FnMut(Cell<'_>, bool) -> Result<()>,
     ) -> Result<()> {
-        let mut cursor = FileCursor::new(self.hfile(), Io::ReadUncached).reading_ahead(self.window_bytes as u64);
+        let mut cursor = FileCursor::new(self.file.hfile(), Io::ReadUncached).reading_ahead(self.window_bytes as u64);
         cursor.seek_row(Bound::Included(&rows.first_row), Direction::Forward)?;
         while cursor.row().is_some_and(|row| !rows.ends_before(row)) {
             let mut row_bytes = 0;
@@ -68,10 +61,7 @@ impl InputFile {
 
     /// For a file that takes this one's place.
     pub fn writer(&self, upload: Box<dyn Upload>, family: &FamilyDescriptor, now: Timestamp) -> hfile::Writer {
-        let FamilyDescriptor { block_size_bytes, bloom, encoding, compression, .. } = *family;
         let Metadata { has_tags, is_major, .. } = self.metadata;
-        let options =
-            WriterOptions { block_size_bytes, bloom, encoding, compression, has_tags, is_major, create_time: now };
-        hfile::Writer::new(upload, options)
+        hfile::Writer::new(upload, WriterOptions { has_tags, is_major, create_time: now, ..family.writer_options() })
     }
 }

@@ -6,13 +6,14 @@ use bytes::Bytes;
 
 use super::{Host, Reference};
 use crate::{
-    cell::{Cursor, Direction, Escaped, Io},
+    cell::{Cell, Cursor, Direction, Escaped, Io, MOB_REFERENCE_TAG, VISIBILITY_TAG},
     error::{Error, Result},
     hfile::{Audit, BlockCache, FileCursor, HFile, Totals},
     storage::ReadAt,
 };
 
-const COPY_BYTES: u64 = 4 << 20;
+/// For the index blocks in hand.
+const CACHE_BYTES: u64 = 2 << 20;
 
 pub struct ForeignFile {
     /// For messages.
@@ -22,11 +23,23 @@ pub struct ForeignFile {
 }
 
 impl ForeignFile {
+    /// With a cache of its own.
+    pub fn hfile(&self) -> Arc<HFile> {
+        let cache = Arc::new(BlockCache::new(CACHE_BYTES));
+        Arc::new(HFile::new(self.name.clone(), self.size_bytes, self.source.clone(), cache))
+    }
+
+    /// We would show such a cell to everyone, and let such a marker hide cells of any label.
+    pub fn check_labels(&self, cell: Cell<'_>) -> Result<()> {
+        match cell.has_tag(VISIBILITY_TAG) {
+            true => Err(Error::Unimplemented(format!("visibility labels, which {} has", self.name))),
+            false => Ok(()),
+        }
+    }
+
     /// Its first and last row, unless it has no cell. Reads only its ends.
     pub fn rows(&self) -> Result<Option<[Bytes; 2]>> {
-        let file =
-            HFile::new(self.name.clone(), self.size_bytes, self.source.clone(), Arc::new(BlockCache::new(1 << 20)));
-        let mut cursor = FileCursor::new(Arc::new(file), Io::Read);
+        let mut cursor = FileCursor::new(self.hfile(), Io::Read);
         let mut end =
             |direction| cursor.seek_row(Bound::Unbounded, direction).map(|()| cursor.row().map(Bytes::copy_from_slice));
         Ok(end(Direction::Forward)?.zip(end(Direction::Reverse)?).map(Into::into))
@@ -41,9 +54,9 @@ impl ForeignFile {
     }
 
     fn copy(&self, host: &Host, name: &str) -> Result<()> {
-        let mut upload = host.storage.upload(name)?;
-        for offset in (0..self.size_bytes).step_by(COPY_BYTES as usize) {
-            upload.write(&self.source.read_at(offset, COPY_BYTES.min(self.size_bytes - offset) as usize)?)?;
+        let (mut upload, stride) = (host.storage.upload(name)?, self.source.stride_bytes());
+        for offset in (0..self.size_bytes).step_by(stride as usize) {
+            upload.write(&self.source.read_at(offset, stride.min(self.size_bytes - offset) as usize)?)?;
         }
         upload.finish()
     }
@@ -54,6 +67,11 @@ impl ForeignFile {
         let audit = Audit::of(&self.name, self.size_bytes, host.storage.open(name), |_, cells| {
             let mut row = last_row.as_deref();
             for cell in cells {
+                self.check_labels(*cell)?;
+                if cell.has_tag(MOB_REFERENCE_TAG) {
+                    let advice = "Move its table with `grampus import`, which fetches the values";
+                    return Err(Error::Invalid(format!("{} refers to MOB files of HBase's. {advice}", self.name)));
+                }
                 totals.add(*cell, row.replace(cell.row()) != Some(cell.row()));
             }
             last_row = row.map(Vec::from);

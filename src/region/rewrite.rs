@@ -39,15 +39,8 @@ impl Rewrite<'_> {
 
     fn write(mut self, name: &str, mut merge: Merge, go_on: impl Fn() -> Result<()>) -> Result<Rewritten> {
         let Self { host, family, has_tags, compression, is_major, sequence, .. } = self;
-        let options = WriterOptions {
-            block_size_bytes: family.block_size_bytes,
-            bloom: family.bloom,
-            encoding: family.encoding,
-            compression,
-            has_tags,
-            is_major,
-            create_time: host.env.now(),
-        };
+        let options =
+            WriterOptions { compression, has_tags, is_major, create_time: host.env.now(), ..family.writer_options() };
         let (mut writer, mut has_dropped_cells) = (None, false);
         merge.seek_row(Bound::Unbounded)?;
         while merge.row().is_some() {

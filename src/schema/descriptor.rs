@@ -10,7 +10,7 @@ use super::{CompactionSettings, SplitSettings, TableName};
 use crate::{
     cell::{Escaped, Timestamp},
     error::{Error, Result},
-    hfile::{Bloom, Compression, Encoding},
+    hfile::{Bloom, Compression, Encoding, WriterOptions},
 };
 
 const MULTI_ROW_MUTATION: &str = "org.apache.hadoop.hbase.coprocessor.MultiRowMutationEndpoint";
@@ -168,6 +168,11 @@ pub struct FamilyDescriptor {
 }
 
 impl FamilyDescriptor {
+    pub fn writer_options(&self) -> WriterOptions {
+        let Self { block_size_bytes, bloom, encoding, compression, .. } = *self;
+        WriterOptions { block_size_bytes, bloom, encoding, compression, ..WriterOptions::default() }
+    }
+
     fn parse(schema: &pb::ColumnFamilySchema) -> Result<Self> {
         let values = Values::of_family(schema);
         let count = |key, default| Ok::<_, Error>(values.parse::<i32>(key)?.map_or(default, |n| n.max(0) as u32));

@@ -151,13 +151,7 @@ fn options_for(state: &State, name: &str) -> WriterOptions {
             table.regions.values().flat_map(|region| &region.flushed.files).find(|file| file.name == name)?;
         Some(&table.descriptor.families[table.descriptor.family_index(&reference.family)?])
     });
-    family.map_or_else(WriterOptions::default, |family| WriterOptions {
-        block_size_bytes: family.block_size_bytes,
-        bloom: family.bloom,
-        encoding: family.encoding,
-        compression: family.compression,
-        ..WriterOptions::default()
-    })
+    family.map_or_else(WriterOptions::default, |family| family.writer_options())
 }
 
 /// A reference keeps its place among the others, and its ranges of rows and time, which still cover all that is left.

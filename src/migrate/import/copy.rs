@@ -8,15 +8,13 @@ use super::{
     receipts::Receipt,
 };
 use crate::{
-    cell::{Cell, SequenceId, tags},
-    error::{Error, Result},
+    cell::SequenceId,
+    error::Result,
     hfile::{Summary, Totals},
     migrate::progress::{Meter, Progress},
-    region::{DATA_FOLDER, Host, Reference},
+    region::{Host, Reference},
     storage::Folder,
 };
-
-const VISIBILITY_TAG: u8 = 2;
 
 /// After a failure nothing is left of it, as far as storage allows.
 pub fn take_in(
@@ -27,7 +25,7 @@ pub fn take_in(
     progress: &Progress,
 ) -> Result<Receipt> {
     // Named for this boot like any other, from the half of the numbers that its count never reaches.
-    let name = format!("{DATA_FOLDER}/{:016x}{:016x}", host.boot, host.env.random() | 1 << 63);
+    let name = Host::file_name(host.boot, host.env.random() | 1 << 63);
     let Piece { input, rows, .. } = piece;
     let (metadata, meter, now) = (&input.metadata, &mut progress.meter(rows.share_bytes()), host.env.now());
     let sequence = SequenceId(metadata.max_cell_sequence.max(metadata.sequence.unwrap_or(0)));
@@ -38,7 +36,7 @@ pub fn take_in(
             let mut writer = input.writer(host.storage.upload(&name)?, family, now);
             let mut values = MobFiles::new(root, &plan.source_name, family, now);
             input.visit(rows, meter, |cell, _| {
-                check_labels(piece, cell)?;
+                input.file.check_labels(cell)?;
                 values.resolve(cell, &input.file.name, |cell| writer.append(cell))
             })?;
             writer.finish(sequence)?
@@ -68,15 +66,7 @@ fn summarize(piece: &Piece, meter: &mut Meter<'_>) -> Result<Summary> {
     }
     input.visit(rows, meter, |cell, starts_row| {
         totals.add(cell, starts_row);
-        check_labels(piece, cell)
+        input.file.check_labels(cell)
     })?;
     Ok(summary(totals))
-}
-
-/// We would show such a cell to everyone, and let such a marker hide cells of any label.
-fn check_labels(piece: &Piece, cell: Cell<'_>) -> Result<()> {
-    match tags(cell.tags()).any(|(kind, _)| kind == VISIBILITY_TAG) {
-        true => Err(Error::Unimplemented(format!("visibility labels, which {} has", piece.input.file.name))),
-        false => Ok(()),
-    }
 }

@@ -12,7 +12,7 @@ use std::{ops::Bound, sync::Arc};
 use quick_cache::unsync::Cache;
 
 use crate::{
-    cell::{Cell, Cursor, Direction, Escaped, Io, Timestamp, tags},
+    cell::{Cell, Cursor, Direction, Escaped, Io, MOB_REFERENCE_TAG, Timestamp, tags},
     error::{Error, Result},
     hfile::{BlockCache, FileCursor, HFile},
     migrate::hbase::{
@@ -23,7 +23,6 @@ use crate::{
     storage::Folder,
 };
 
-const REFERENCE_TAG: u8 = 5;
 const TABLE_TAG: u8 = 6;
 /// Rows draw on the files of many flushes in turn, each in order. So each file needs a block or two at hand.
 const MOST_OPEN_FILES: usize = 4096;
@@ -47,7 +46,7 @@ impl<'a> MobFiles<'a> {
 
     /// Hands on the cell with its true value. `holder` names its file.
     pub fn resolve(&mut self, cell: Cell<'_>, holder: &str, keep: impl FnOnce(Cell<'_>) -> Result<()>) -> Result<()> {
-        if !cell.is_put() || !tags(cell.tags()).any(|(kind, _)| kind == REFERENCE_TAG) {
+        if !cell.is_put() || !cell.has_tag(MOB_REFERENCE_TAG) {
             return keep(cell);
         }
         let name = cell.value().get(4..).unwrap_or_default();
@@ -70,7 +69,7 @@ impl<'a> MobFiles<'a> {
         }
         let found = cursor.cell().filter(|found| found.key() == cell.key()).ok_or_else(|| lost("which lacks it"))?;
         let mut own_tags = Vec::new();
-        for (kind, value) in tags(cell.tags()).filter(|(kind, _)| ![REFERENCE_TAG, TABLE_TAG].contains(kind)) {
+        for (kind, value) in tags(cell.tags()).filter(|(kind, _)| ![MOB_REFERENCE_TAG, TABLE_TAG].contains(kind)) {
             own_tags.extend([&(value.len() as u16 + 1).to_be_bytes()[..], &[kind], value].concat());
         }
         keep(Cell::new(found.key_value(), &own_tags, cell.sequence()))

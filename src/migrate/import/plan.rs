@@ -113,7 +113,7 @@ impl TablePlan {
 fn inspect(root: &Arc<Folder>, origin: &Origin) -> Result<Inspected> {
     let file = open_first(root, &[&origin.path])?.ok_or_else(|| origin.missing(root))?;
     let input = Arc::new(InputFile::open(file, root.is_on_disk())?);
-    let mut cursor = FileCursor::new(input.hfile(), Io::Read);
+    let mut cursor = FileCursor::new(input.file.hfile(), Io::Read);
     let mut end = |direction| {
         cursor.seek_row(std::ops::Bound::Unbounded, direction)?;
         match cursor.cell() {
@@ -144,7 +144,7 @@ fn live_files<'a>(
     let mut live = Vec::new();
     for file in region.files.iter().filter(|file| !replaced.contains(&(&file.origin.family, file.name.as_bytes()))) {
         let Inspected { input, rows } = &inspected[&file.origin];
-        let (mut rows, hfile) = (rows.clone(), input.hfile());
+        let (mut rows, hfile) = (rows.clone(), input.file.hfile());
         let end = Some(region.end_key.clone()).filter(|key| !key.is_empty()).map(Half::Before);
         for half in [&file.half, &Some(Half::From(region.start_key.clone())), &end].into_iter().flatten() {
             let (Half::Before(row) | Half::From(row)) = half;

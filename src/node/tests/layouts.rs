@@ -212,13 +212,33 @@ fn an_unassigned_region_stays_closed_across_a_restart() {
 
 /// One cell, whose sequence id is far ahead of any region's. `damage` is the offset of a byte to flip.
 fn foreign(row: &str, family: &'static str, value: &str, damage: Option<usize>) -> (Bytes, ForeignFile) {
+    (family.into(), file_of(CellParts::put(row.as_bytes(), family.as_bytes(), b"q", 1, value.as_bytes()), damage))
+}
+
+fn file_of(cell: CellParts<'_>, damage: Option<usize>) -> ForeignFile {
     let (storage, mut block) = (Simulated::new(Medium::Disk, 1), CellBlock::default());
-    block.push_parts(CellParts::put(row.as_bytes(), family.as_bytes(), b"q", 1, value.as_bytes()));
-    let mut writer = hfile::Writer::new(storage.upload("file").unwrap(), WriterOptions::default());
+    let options = WriterOptions { has_tags: !cell.tags.is_empty(), ..WriterOptions::default() };
+    block.push_parts(cell);
+    let mut writer = hfile::Writer::new(storage.upload("file").unwrap(), options);
     writer.append(block.cells().next().unwrap().with_sequence(SequenceId(1 << 40))).unwrap();
     let size_bytes = writer.finish(SequenceId(1 << 40)).unwrap().size_bytes;
     damage.into_iter().for_each(|offset| storage.damage("file", offset));
-    (family.into(), ForeignFile { name: "file".into(), size_bytes, source: storage.open("file") })
+    ForeignFile { name: "file".into(), size_bytes, source: storage.open("file") }
+}
+
+#[test]
+fn a_load_refuses_cells_that_would_be_served_wrongly() {
+    let storage = Simulated::new(Medium::Disk, 1);
+    run(1, async |env| {
+        let node = &start(&env, &storage).await;
+        node.create_table(&table(&[]), vec![]).await.unwrap();
+        for (tags, cause) in [(&[0, 2, 2, 7][..], "visibility labels"), (&[0, 1, 5], "MOB files")] {
+            let file = file_of(CellParts { tags, ..CellParts::put(b"a", b"f", b"q", 1, b"v") }, None);
+            let refusal = node.bulk_load(&region_of(node, "a"), vec![("f".into(), file)], true).await.unwrap_err();
+            assert!(refusal.to_string().contains(cause), "{refusal}");
+        }
+        assert_eq!((scan_table(node, &name()).len(), storage.list("data")), (0, Ok(vec![])));
+    });
 }
 
 #[test]
