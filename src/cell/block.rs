@@ -17,7 +17,11 @@ impl CellBlock {
         Self { bytes: Vec::with_capacity(bytes) }
     }
 
-    #[inline]
+    pub fn reserve(&mut self, bytes: usize) {
+        self.bytes.reserve(bytes);
+    }
+
+    #[inline(always)]
     pub fn push(&mut self, cell: Cell<'_>) {
         self.push_len(cell.key_value.len(), cell.tags);
         self.bytes.extend_from_slice(cell.key_value);

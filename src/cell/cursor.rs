@@ -20,6 +20,8 @@ pub enum Direction {
 pub enum Io {
     /// Fail with [`WouldBlock`](crate::error::Error::WouldBlock).
     CacheOnly,
+    /// Read it and cache it if that is quick, because the kernel holds it. Otherwise fail likewise.
+    ReadResident,
     /// Read it and cache it.
     Read,
     /// Read it and leave the cache alone, as for a client's `setCacheBlocks(false)`.

@@ -13,6 +13,7 @@
 mod block;
 mod cursor;
 mod order;
+mod prefetch;
 mod tags;
 
 use std::fmt::{self, Write};
@@ -20,6 +21,7 @@ use std::fmt::{self, Write};
 pub use block::{CellBlock, Cells};
 pub use cursor::{Cursor, Direction, Io};
 pub use order::{ColumnKey, RowOrder, compare_bytes, same_bytes};
+pub use prefetch::{MAX_PREFETCH_BYTES, prefetch};
 pub use tags::{MOB_REFERENCE_TAG, VISIBILITY_TAG, push_ttl_tag, tags};
 
 /// Milliseconds since 1970, or whatever a client chose to mean by it.
@@ -161,7 +163,7 @@ impl<'a> Cell<'a> {
     }
 
     /// What orders this cell among those of its row and family.
-    #[inline]
+    #[inline(always)]
     pub fn column_key(self) -> ColumnKey<'a> {
         ColumnKey { qualifier: self.qualifier(), timestamp: self.timestamp(), kind: self.kind_code() }
     }

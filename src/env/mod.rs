@@ -44,11 +44,12 @@ pub struct Env {
     platform: Arc<dyn Platform>,
     /// For short reads, and for scans.
     turns: Arc<[Semaphore; 2]>,
+    cores: usize,
 }
 
 impl Env {
     pub fn new(platform: Arc<dyn Platform>) -> Self {
-        Self { platform, turns: Arc::new([MAX_WAITING_READS; 2].map(Semaphore::new)) }
+        Self { cores: platform.cores(), platform, turns: Arc::new([MAX_WAITING_READS; 2].map(Semaphore::new)) }
     }
 
     /// The real world. Call it inside a tokio runtime.
@@ -104,7 +105,12 @@ impl Env {
     }
 
     pub fn cores(&self) -> usize {
-        self.platform.cores()
+        self.cores
+    }
+
+    /// Whether a read that went to another thread could have a core of its own, as far as other reads go.
+    pub fn has_spare_core(&self) -> bool {
+        self.turns.iter().map(|turns| MAX_WAITING_READS - turns.available_permits()).sum::<usize>() + 1 < self.cores
     }
 
     /// Like [`blocking`](Self::blocking), for a client's read, of which only so many run at once.

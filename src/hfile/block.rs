@@ -6,6 +6,8 @@
 //!          | checksum type: u8 | span: u32 | len of header and body: u32 |
 //! ```
 
+use std::borrow::Cow;
+
 use bytes::BufMut;
 
 use super::Compression;
@@ -81,7 +83,7 @@ impl Extent {
 pub struct Frame<'a> {
     magic: [u8; 8],
     body: &'a [u8],
-    uncompressed_len: usize,
+    pub uncompressed_len: usize,
     /// The offset of the last block of its kind before it.
     pub previous: Option<u64>,
 }
@@ -127,7 +129,7 @@ impl<'a> Frame<'a> {
         [BlockKind::Data, BlockKind::EncodedData].into_iter().find(|kind| self.is(*kind))
     }
 
-    pub fn body(&self, kind: BlockKind, decompressor: Decompressor) -> Result<Vec<u8>, &'static str> {
+    pub fn body(&self, kind: BlockKind, decompressor: Decompressor) -> Result<Cow<'a, [u8]>, &'static str> {
         if !self.is(kind) {
             return Err("is of the wrong kind");
         }

@@ -1,18 +1,20 @@
 //! Decoded blocks of all files, within one budget. `quick_cache` keeps a scan from pushing out blocks in steady use.
 
 use std::cell::Cell;
-use std::hash::{BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
 
+use foldhash::quality::FixedState;
 use parking_lot::Mutex;
 use quick_cache::Weighter;
-use quick_cache::sync::{Cache, DefaultLifecycle};
+use quick_cache::sync::{Cache, DefaultLifecycle, GuardResult};
 
 use super::HFile;
 use super::data::DataBlock;
 use super::index::IndexBlock;
-use crate::error::Result;
+use crate::cell::Io;
+use crate::error::{Error, Result};
 
 /// `quick_cache` gives a shard at least 32 items, and no block may outweigh a shard: so claim that they are large.
 const NOMINAL_BLOCK_BYTES: u64 = 512 << 10;
@@ -56,7 +58,7 @@ impl Weighter<BlockId, Block> for HeapBytes {
 
 pub struct BlockCache {
     /// The hasher has no random seed, so that a seeded run evicts the same blocks every time.
-    blocks: Cache<BlockId, Block, HeapBytes, BuildHasherDefault<DefaultHasher>>,
+    blocks: Cache<BlockId, Block, HeapBytes, FixedState>,
     next_file: AtomicU64,
     loaded_bytes: AtomicU64,
 }
@@ -118,17 +120,24 @@ impl FileCache {
         self.cache.blocks.get(&BlockId { file: self.file, offset })
     }
 
-    /// Threads that miss the same block together wait for one load.
-    pub fn get_or_load(&self, offset: u64, load: impl FnOnce() -> Result<Block>) -> Result<Block> {
-        self.cache.blocks.get_or_insert_with(&BlockId { file: self.file, offset }, || {
-            let block = load()?;
-            self.cache.loaded_bytes.fetch_add(block.heap_bytes(), Ordering::Relaxed);
-            let mut loaded = self.loaded.lock();
-            if loaded.len() < MAX_REMEMBERED_BLOCKS {
-                loaded.push(offset);
-            }
-            Ok(block)
-        })
+    /// Threads that miss the same block together wait for one load, unless `io` forbids waiting.
+    pub fn load(&self, offset: u64, io: Io, load: impl FnOnce() -> Result<Block>) -> Result<Block> {
+        let patience = (io == Io::ReadResident).then_some(Duration::ZERO);
+        let place = match self.cache.blocks.get_value_or_guard(&BlockId { file: self.file, offset }, patience) {
+            GuardResult::Value(block) => return Ok(block),
+            GuardResult::Timeout => return Err(Error::WouldBlock),
+            GuardResult::Guard(place) => place,
+        };
+        let block = load()?;
+        self.cache.loaded_bytes.fetch_add(block.heap_bytes(), Ordering::Relaxed);
+        let mut loaded = self.loaded.lock();
+        if loaded.len() < MAX_REMEMBERED_BLOCKS {
+            loaded.push(offset);
+        }
+        drop(loaded);
+        // It is refused only if it has been evicted meanwhile.
+        drop(place.insert(block.clone()));
+        Ok(block)
     }
 }
 

@@ -9,6 +9,8 @@
 //! ZSTD comes in two forms under one number: HBase's own codecs frame it so, and Hadoop's native one writes a bare
 //! stream. We read both and write the first.
 
+use std::borrow::Cow;
+use std::cell::RefCell;
 use std::io::{self, Read, Write};
 
 use bytes::BufMut;
@@ -100,19 +102,33 @@ impl Decompressor {
     }
 
     /// Exactly `len` bytes, or `None`. The caller has bounded `len`.
-    pub fn decompress(self, stored: &[u8], len: usize) -> Option<Vec<u8>> {
+    pub fn decompress(self, stored: &[u8], len: usize) -> Option<Cow<'_, [u8]>> {
         let body = match self {
-            Self::None => stored.to_vec(),
+            Self::None => return (stored.len() == len).then_some(stored.into()),
             Self::Gz => read_stream(flate2::bufread::MultiGzDecoder::new(stored), len)?,
             Self::Bzip2 => read_stream(bzip2::bufread::MultiBzDecoder::new(stored), len)?,
             Self::Snappy => read_groups(stored, len, |chunk, out| snap::raw::Decoder::new().decompress(chunk, out))?,
             Self::Lz4 => read_groups(stored, len, lz4_flex::block::decompress_into)?,
             Self::Lzo => read_groups(stored, len, lzokay::decompress::decompress)?,
-            Self::Zstd if stored.starts_with(&ZSTD_MAGIC) => zstd::bulk::decompress(stored, len).ok()?,
-            Self::Zstd => read_groups(stored, len, zstd::bulk::decompress_to_buffer)?,
+            Self::Zstd if stored.starts_with(&ZSTD_MAGIC) => {
+                ZSTD.with_borrow_mut(|zstd| zstd.decompress(stored, len)).ok()?
+            }
+            Self::Zstd => read_groups(stored, len, |chunk, out| {
+                ZSTD.with_borrow_mut(|zstd| zstd.decompress_to_buffer(chunk, out))
+            })?,
         };
-        (body.len() == len).then_some(body)
+        (body.len() == len).then_some(body.into())
     }
+
+    /// Whether a usual block takes it no more than some tens of microseconds.
+    pub fn is_quick(self) -> bool {
+        !matches!(self, Self::Gz | Self::Bzip2 | Self::Lzo)
+    }
+}
+
+thread_local! {
+    /// Its tables are too large to set up for each block.
+    static ZSTD: RefCell<zstd::bulk::Decompressor<'static>> = RefCell::default();
 }
 
 fn read_stream(mut stream: impl Read, len: usize) -> Option<Vec<u8>> {
@@ -143,7 +159,7 @@ mod tests {
     #[test]
     fn a_group_may_have_many_chunks() {
         let stored = b"\0\0\0\x05\0\0\0\x03\x20ab\0\0\0\x04\x30cde";
-        assert_eq!(Decompressor::Lz4.decompress(stored, 5).unwrap(), b"abcde");
+        assert_eq!(Decompressor::Lz4.decompress(stored, 5).unwrap(), &b"abcde"[..]);
         assert_eq!(Decompressor::Lz4.decompress(stored, 4), None);
         assert_eq!(Decompressor::Lz4.decompress(stored, 6), None);
     }
@@ -151,7 +167,7 @@ mod tests {
     #[test]
     fn zstd_may_be_a_bare_stream() {
         let stored = zstd::encode_all(&b"abcde"[..], 0).unwrap();
-        assert_eq!(Decompressor::Zstd.decompress(&stored, 5).unwrap(), b"abcde");
+        assert_eq!(Decompressor::Zstd.decompress(&stored, 5).unwrap(), &b"abcde"[..]);
         assert_eq!(Decompressor::Zstd.decompress(&stored, 4), None);
     }
 }

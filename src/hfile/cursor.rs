@@ -14,6 +14,10 @@ use super::read_ahead::ReadAhead;
 use crate::cell::{Cell, ColumnKey, Cursor, Direction, Io, compare_bytes};
 use crate::error::Result;
 
+const ROWS_AHEAD: isize = 3;
+/// Of a usual cell.
+const KEY_BYTES: usize = 64;
+
 pub struct FileCursor {
     /// `None` when on no row.
     block: Option<Arc<DataBlock>>,
@@ -167,7 +171,7 @@ impl Cursor for FileCursor {
         Some(self.block.as_ref()?.row(self.row))
     }
 
-    #[inline]
+    #[inline(always)]
     fn cell(&self) -> Option<Cell<'_>> {
         if self.cells.is_empty() { None } else { Some(self.block.as_ref()?.cell(self.cells.start)) }
     }
@@ -190,6 +194,12 @@ impl Cursor for FileCursor {
 
     #[inline]
     fn step_row(&mut self, direction: Direction) -> Result<()> {
+        // A scan will likely read as much of a later row as it has of this one.
+        let (block, step) = (self.block(), if direction == Direction::Forward { ROWS_AHEAD } else { -ROWS_AHEAD });
+        block.prefetch_row(
+            self.row.wrapping_add_signed(step),
+            block.bytes_before(self.row, self.cells.start) + KEY_BYTES,
+        );
         match direction {
             Direction::Forward if self.row + 1 < self.block().row_count() => self.enter_row(self.row + 1),
             Direction::Reverse if self.row > 1 => self.enter_row(self.row - 1),

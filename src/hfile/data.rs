@@ -9,11 +9,14 @@
 use std::cmp::Ordering;
 use std::ops::Range;
 
-use bytes::BufMut;
+use bytes::{BufMut, Bytes};
 
 use super::input::{Input, put_vlong};
 use super::prefixes::RowPrefixes;
-use crate::cell::{Cell, ColumnKey, SequenceId, compare_bytes};
+use crate::cell::{Cell, ColumnKey, MAX_PREFETCH_BYTES, SequenceId, compare_bytes, prefetch};
+
+/// The lengths of the key, the value and the row.
+const BEFORE_ROW: u32 = 10;
 
 /// What follows each `key_value` of a file.
 #[derive(Clone, Copy, Debug)]
@@ -55,7 +58,7 @@ impl CellFormat {
 
 /// At least one cell, all well formed, with their rows in order. Cells and rows are numbered from 0.
 pub struct DataBlock {
-    bytes: Box<[u8]>,
+    bytes: Bytes,
     has_tags: bool,
     cells: Box<[CellSlot]>,
     rows: Box<[RowSlot]>,
@@ -76,10 +79,8 @@ struct RowSlot {
 }
 
 impl DataBlock {
-    pub fn parse(bytes: Vec<u8>, format: CellFormat) -> Option<Self> {
-        /// The lengths of the key, the value and the row.
-        const BEFORE_ROW: u32 = 10;
-        let (mut cells, mut rows) = (Vec::with_capacity(bytes.len() / 64), Vec::<RowSlot>::new());
+    pub fn parse(bytes: Bytes, format: CellFormat) -> Option<Self> {
+        let (mut cells, mut rows) = (Vec::with_capacity(bytes.len() / 64), Vec::<RowSlot>::with_capacity(64));
         let (mut input, mut previous_row) = (Input(&bytes), None);
         while !input.is_empty() {
             let (start, number) = ((bytes.len() - input.0.len()) as u32, cells.len() as u32);
@@ -96,8 +97,7 @@ impl DataBlock {
             }
         }
         let prefixes = RowPrefixes::new(rows.len(), |number| &bytes[widen(&rows[number].key)]);
-        let block =
-            Self { prefixes, bytes: bytes.into(), has_tags: format.has_tags, cells: cells.into(), rows: rows.into() };
+        let block = Self { prefixes, bytes, has_tags: format.has_tags, cells: cells.into(), rows: rows.into() };
         (block.cell_count() > 0).then_some(block)
     }
 
@@ -115,7 +115,7 @@ impl DataBlock {
         self.rows.len()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn cell(&self, number: usize) -> Cell<'_> {
         self.cell_in(&self.cells[number])
     }
@@ -139,8 +139,32 @@ impl DataBlock {
     /// How many rows, from the first, `is_before` accepts. It must accept those before `near`, and none after.
     #[inline]
     pub fn count_rows(&self, near: Option<&[u8]>, is_before: impl Fn(&[u8]) -> bool) -> usize {
+        if size_of_val(&*self.rows) <= MAX_PREFETCH_BYTES / 2 {
+            prefetch(self.rows.as_ptr(), size_of_val(&*self.rows));
+        }
         let unsure = near.map_or(0..self.rows.len(), |row| self.prefixes.around(row));
+        self.prefetch_row(unsure.start, usize::MAX);
         unsure.start + self.rows[unsure].partition_point(|slot| is_before(self.row_in(slot)))
+    }
+
+    /// How many bytes of a row lie before one of its cells, or before their end.
+    #[inline]
+    pub fn bytes_before(&self, row: usize, cell: usize) -> usize {
+        let end = self.cells.get(cell).map_or(self.bytes.len(), |slot| slot.start as usize);
+        end - (self.rows[row].key.start - BEFORE_ROW) as usize
+    }
+
+    /// Has the processor fetch the start of a row, if there is such a row.
+    #[inline]
+    pub fn prefetch_row(&self, row: usize, bytes: usize) {
+        let Some(slot) = self.rows.get(row) else { return };
+        let start = (slot.key.start - BEFORE_ROW) as usize;
+        let end = self.rows.get(row + 1).map_or(self.bytes.len(), |next| next.key.start as usize);
+        prefetch(
+            self.cells.as_ptr().wrapping_add(slot.cells.start as usize),
+            size_of::<CellSlot>() * slot.cells.len().min(12),
+        );
+        prefetch(self.bytes.as_ptr().wrapping_add(start), bytes.min(end - start));
     }
 
     /// The first of `cells`, all of one row, that is at or after `key`; or their end.
@@ -154,7 +178,7 @@ impl DataBlock {
         cells.start + near_by.unwrap_or_else(|| near.len() + far.partition_point(is_before))
     }
 
-    #[inline]
+    #[inline(always)]
     fn cell_in(&self, slot: &CellSlot) -> Cell<'_> {
         let (start, end) = (slot.start as usize, slot.end as usize);
         let mut tags: &[u8] = &[];

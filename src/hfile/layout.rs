@@ -1,5 +1,7 @@
 //! How to read the cells of a file whose tail may be lost.
 
+use bytes::Bytes;
+
 use super::Encoding;
 use super::block::{BlockKind, Frame};
 use super::compression::Decompressor;
@@ -21,7 +23,7 @@ impl Layout {
     pub fn of_block(frame: &Frame<'_>, kind: BlockKind) -> Option<Self> {
         let mut decompressors = CODECS.iter().filter_map(|(name, _)| Decompressor::from_name(name));
         decompressors.find_map(|decompressor| {
-            let body = frame.body(kind, decompressor).ok()?;
+            let body = Bytes::from(frame.body(kind, decompressor).ok()?.into_owned());
             let is_named = |encoding: &Encoding| body.starts_with(&(*encoding as u16).to_be_bytes());
             let encoding =
                 if kind == BlockKind::Data { Encoding::None } else { Encoding::ALL.into_iter().find(is_named)? };
@@ -44,8 +46,9 @@ impl Layout {
     }
 
     /// The block's plain layout. An error completes the sentence "the block ...".
-    pub fn decode(self, frame: &Frame<'_>) -> Result<Vec<u8>, &'static str> {
-        self.codec.decode(frame.body(self.codec.block_kind(), self.decompressor)?).ok_or("is malformed")
+    pub fn decode(self, frame: &Frame<'_>) -> Result<Bytes, &'static str> {
+        let body = frame.body(self.codec.block_kind(), self.decompressor)?;
+        self.codec.decode(body.into_owned().into()).ok_or("is malformed")
     }
 }
 

@@ -6,7 +6,10 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::key::common_prefix_len;
-use crate::cell::compare_bytes;
+use crate::cell::{compare_bytes, prefetch};
+
+/// A search would visit most lines of so few words, one after another.
+const SHORT_BYTES: usize = 512;
 
 pub struct RowPrefixes {
     /// What all the rows start with.
@@ -25,6 +28,9 @@ impl RowPrefixes {
     /// The rows before this range are less than `row`, and those after it greater.
     #[inline]
     pub fn around(&self, row: &[u8]) -> Range<usize> {
+        if size_of_val(&*self.words) <= SHORT_BYTES {
+            prefetch(self.words.as_ptr(), size_of_val(&*self.words));
+        }
         let Some(rest) = row.strip_prefix(&self.shared[..]) else {
             let end = if compare_bytes(row, &self.shared).is_lt() { 0 } else { self.words.len() };
             return end..end;

@@ -1,22 +1,27 @@
 //! Turns a run of neighbouring reads into few large ones, because a bucket charges time and money by the request.
 
 use std::cell::Cell;
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 
 use super::block::Extent;
-use crate::error::Result;
+use crate::cell::Io;
+use crate::error::{Error, Result};
 use crate::storage::ReadAt;
 
 /// An index block and a bloom chunk may lie between neighbouring data blocks.
 const MAX_GAP_BYTES: u64 = 288 << 10;
+/// Three usual blocks, or about a tenth of a millisecond.
+const MAX_QUICK_BYTES: usize = 200 << 10;
 
 /// The latest read. The next is twice its size if it carries on from it, in either direction, and otherwise exact.
 pub struct ReadAhead {
     offset: u64,
     window: Bytes,
     max_bytes: u64,
+    quick_bytes: usize,
 }
 
 impl Default for ReadAhead {
@@ -27,43 +32,69 @@ impl Default for ReadAhead {
 
 impl ReadAhead {
     pub fn up_to(max_bytes: u64) -> Self {
-        Self { offset: 0, window: Bytes::new(), max_bytes }
+        Self { offset: 0, window: Bytes::new(), max_bytes, quick_bytes: 0 }
     }
 
     pub fn forget(&mut self) {
         self.window = Bytes::new();
     }
 
-    /// A block of one large cell would otherwise be held twice.
-    pub fn forget_if_oversized(&mut self) {
+    /// The stored bytes of a block, which keep no more than that alive. `wanted` must end by `limit`, past which
+    /// nothing is read.
+    pub fn read(&mut self, source: &dyn ReadAt, wanted: Extent, limit: u64, io: Io) -> Result<Bytes> {
+        if wanted.offset < self.held().start || wanted.end() > self.held().end {
+            // The kernel reads ahead by itself, and what it holds needs no window to be copied out of.
+            if let Some(block) = timed(|| source.read_resident(wanted.offset, wanted.len as usize)) {
+                return Ok(block);
+            }
+            if io == Io::ReadResident {
+                return Err(Error::WouldBlock);
+            }
+            self.move_window(source, wanted, limit)?;
+        }
+        let block =
+            Bytes::copy_from_slice(&self.window[(wanted.offset - self.offset) as usize..][..wanted.len as usize]);
+        // A block of one large cell would otherwise be held twice.
         if self.window.len() as u64 > self.max_bytes {
             self.forget();
         }
+        Ok(block)
     }
 
-    /// `wanted` must end by `limit`, past which nothing is read.
-    pub fn read(&mut self, source: &dyn ReadAt, wanted: Extent, limit: u64) -> Result<&[u8]> {
-        let held = self.offset..self.offset + self.window.len() as u64;
-        if wanted.offset < held.start || wanted.end() > held.end {
-            self.max_bytes = self.max_bytes.min(source.stride_bytes());
-            let len = (2 * self.window.len() as u64).min(self.max_bytes).max(u64::from(wanted.len));
-            let gap = MAX_GAP_BYTES.min(4 * u64::from(wanted.len));
-            let range = if !held.is_empty() && (held.start..held.end + gap).contains(&wanted.offset) {
-                wanted.offset..limit.min(wanted.offset + len)
-            } else if (held.start.saturating_sub(gap)..held.end).contains(&wanted.end()) {
-                wanted.end().saturating_sub(len)..wanted.end()
-            } else {
-                wanted.offset..wanted.end()
-            };
-            // Never hold two windows at once.
-            self.forget();
-            let started = Instant::now();
-            self.window = source.read_at(range.start, (range.end - range.start) as usize)?;
-            READ_TIME.set(READ_TIME.get() + started.elapsed());
-            self.offset = range.start;
-        }
-        Ok(&self.window[(wanted.offset - self.offset) as usize..][..wanted.len as usize])
+    /// Counts bytes toward what a read that must be quick may load from one file, and says whether they still fit.
+    pub fn allows_quick(&mut self, bytes: usize) -> bool {
+        self.quick_bytes += bytes;
+        self.quick_bytes <= MAX_QUICK_BYTES
     }
+
+    fn held(&self) -> Range<u64> {
+        self.offset..self.offset + self.window.len() as u64
+    }
+
+    fn move_window(&mut self, source: &dyn ReadAt, wanted: Extent, limit: u64) -> Result<()> {
+        let held = self.held();
+        self.max_bytes = self.max_bytes.min(source.stride_bytes());
+        let len = (2 * self.window.len() as u64).min(self.max_bytes).max(u64::from(wanted.len));
+        let gap = MAX_GAP_BYTES.min(4 * u64::from(wanted.len));
+        let range = if !held.is_empty() && (held.start..held.end + gap).contains(&wanted.offset) {
+            wanted.offset..limit.min(wanted.offset + len)
+        } else if (held.start.saturating_sub(gap)..held.end).contains(&wanted.end()) {
+            wanted.end().saturating_sub(len)..wanted.end()
+        } else {
+            wanted.offset..wanted.end()
+        };
+        // Never hold two windows at once.
+        self.forget();
+        self.window = timed(|| source.read_at(range.start, (range.end - range.start) as usize))?;
+        self.offset = range.start;
+        Ok(())
+    }
+}
+
+fn timed<T>(read: impl FnOnce() -> T) -> T {
+    let (started, outcome) = (Instant::now(), read());
+    READ_TIME.set(READ_TIME.get() + started.elapsed());
+    outcome
 }
 
 thread_local! {

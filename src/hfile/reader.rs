@@ -1,5 +1,6 @@
 //! An open file: finds its blocks in the cache, or loads and checks them.
 
+use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
@@ -78,7 +79,7 @@ impl HFile {
 
     fn passes(&self, bloom: &BloomReader, row: &[u8], qualifier: &[u8], io: Io) -> Result<bool> {
         let Some((extent, hash)) = bloom.locate(row, qualifier) else { return Ok(false) };
-        let parse = |bits: Vec<u8>| (!bits.is_empty()).then(|| Block::Bloom(bits.into()));
+        let parse = |bits: Bytes| (!bits.is_empty()).then(|| Block::Bloom(bits[..].into()));
         match self.block(BlockKind::BloomChunk, extent, io, &mut ReadAhead::default(), parse)? {
             Block::Bloom(bits) => Ok(bloom.may_contain(&bits, hash)),
             _ => Err(self.damaged(extent, "is not a bloom chunk")),
@@ -89,7 +90,7 @@ impl HFile {
     pub(super) fn tail(&self, io: Io) -> Result<&Tail> {
         match self.tail.get() {
             Some(tail) => Ok(tail),
-            None if io == Io::CacheOnly => Err(Error::WouldBlock),
+            None if matches!(io, Io::CacheOnly | Io::ReadResident) => Err(Error::WouldBlock),
             None => {
                 let tail = Tail::read(&self.name, self.size_bytes, &*self.source)?;
                 Ok(self.tail.get_or_init(|| tail))
@@ -99,7 +100,7 @@ impl HFile {
 
     pub(super) fn index_block(&self, extent: Extent, is_leaf: bool, io: Io) -> Result<Arc<IndexBlock>> {
         let kind = if is_leaf { BlockKind::LeafIndex } else { BlockKind::IntermediateIndex };
-        let parse = |body: Vec<u8>| Some(Block::Index(Arc::new(IndexBlock::parse_non_root(&body)?)));
+        let parse = |body: Bytes| Some(Block::Index(Arc::new(IndexBlock::parse_non_root(&body)?)));
         match self.block(kind, extent, io, &mut ReadAhead::default(), parse)? {
             Block::Index(node) => Ok(node),
             _ => Err(self.damaged(extent, "is not part of the index")),
@@ -125,28 +126,38 @@ impl HFile {
         extent: Extent,
         io: Io,
         reads: &mut ReadAhead,
-        parse: impl FnOnce(Vec<u8>) -> Option<Block>,
+        parse: impl FnOnce(Bytes) -> Option<Block>,
     ) -> Result<Block> {
-        let load = || parse(self.read_body(kind, extent, reads)?).ok_or_else(|| self.damaged(extent, "is malformed"));
+        if let Some(block) = self.cache.get(extent.offset) {
+            return Ok(block);
+        }
+        let load =
+            || parse(self.read_body(kind, extent, io, reads)?).ok_or_else(|| self.damaged(extent, "is malformed"));
         match (io, kind) {
-            (Io::CacheOnly, _) => self.cache.get(extent.offset).ok_or(Error::WouldBlock),
-            (Io::ReadUncached, BlockKind::Data | BlockKind::EncodedData) => {
-                self.cache.get(extent.offset).map_or_else(load, Ok)
-            }
-            _ => self.cache.get_or_load(extent.offset, load),
+            (Io::CacheOnly, _) => Err(Error::WouldBlock),
+            (Io::ReadUncached, BlockKind::Data | BlockKind::EncodedData) => load(),
+            _ => self.cache.load(extent.offset, io, load),
         }
     }
 
-    /// The body is a copy, so that a cached block never keeps a larger read alive.
-    fn read_body(&self, kind: BlockKind, extent: Extent, reads: &mut ReadAhead) -> Result<Vec<u8>> {
-        let tail = self.tail(Io::Read)?;
+    #[inline(never)]
+    fn read_body(&self, kind: BlockKind, extent: Extent, io: Io, reads: &mut ReadAhead) -> Result<Bytes> {
+        let (tail, is_hurried) = (self.tail(io)?, io == Io::ReadResident);
         if extent.end() > tail.offset || extent.len as usize > MAX_BLOCK_LEN {
             return Err(self.damaged(extent, "has an impossible length"));
         }
-        let frame = Frame::read(&mut Input(reads.read(&*self.source, extent, tail.offset)?));
-        let body = frame.and_then(|frame| frame.body(kind, tail.decompressor));
-        reads.forget_if_oversized();
-        body.map_err(|why| self.damaged(extent, why))
+        if is_hurried && !(tail.decompressor.is_quick() && reads.allows_quick(extent.len as usize)) {
+            return Err(Error::WouldBlock);
+        }
+        let stored = reads.read(&*self.source, extent, tail.offset, io)?;
+        let frame = Frame::read(&mut Input(&stored)).map_err(|why| self.damaged(extent, why))?;
+        if is_hurried && !reads.allows_quick(frame.uncompressed_len.saturating_sub(stored.len())) {
+            return Err(Error::WouldBlock);
+        }
+        Ok(match frame.body(kind, tail.decompressor).map_err(|why| self.damaged(extent, why))? {
+            Cow::Borrowed(body) => stored.slice_ref(body),
+            Cow::Owned(body) => body.into(),
+        })
     }
 }
 

@@ -231,7 +231,7 @@ impl Cursor for ReferenceCursor {
         self.cursor.row()
     }
 
-    #[inline]
+    #[inline(always)]
     fn cell(&self) -> Option<Cell<'_>> {
         let cell = self.cursor.cell()?;
         Some(match self.sequences {

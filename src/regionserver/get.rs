@@ -5,7 +5,7 @@ use hbase_protos as pb;
 use super::{
     RegionServer,
     query::decode_get,
-    results::{in_block, new_output, query_metrics, reply},
+    results::{in_block, new_output, query_metrics, reply, room_for_rows},
 };
 use crate::{
     env::Env,
@@ -14,15 +14,12 @@ use crate::{
     rpc::{Call, Reply},
 };
 
-/// Room for a usual row, so that the block is not copied as it grows.
-const FIRST_CAPACITY_BYTES: usize = 2048;
-
 impl RegionServer {
     pub(super) async fn get(&self, call: &Call) -> Result<Reply> {
         let request: Box<pb::GetRequest> = call.decode()?;
         let (region, env) = (self.node.region(&request.region.value)?, self.node.env());
-        let mut out = new_output(&call.peer, FIRST_CAPACITY_BYTES);
-        let (result, out) = match read_get(&request.get, &region, env, &mut out, &mut Pace::inline()) {
+        let mut out = new_output(&call.peer, room_for_rows(1));
+        let (result, out) = match read_get(&request.get, &region, env, &mut out, &mut Pace::first_try(env)) {
             Err(Error::WouldBlock) => {
                 let pool_env = env.clone();
                 let read = move || (read_get(&request.get, &region, &pool_env, &mut out, &mut Pace::patient()), out);
@@ -40,9 +37,6 @@ impl RegionServer {
 /// Adds the row's cells to `out`, which an error leaves as it was.
 pub fn read_get(get: &pb::Get, region: &Region, env: &Env, out: &mut Output, pace: &mut Pace) -> Result<pb::Result> {
     let query = decode_get(get, region, env)?;
-    if pace.is_inline() && query.may_be_slow() {
-        return Err(Error::WouldBlock);
-    }
     let start = out.mark();
     let count = region.get(query, out, pace)?;
     let metrics = Some(query_metrics(pace.take_scanned_bytes())).filter(|_| get.query_metrics_enabled());

@@ -1,7 +1,7 @@
 //! The services of a region server. A handler decodes a request, calls the region, and encodes what it answers.
 //!
-//! A read is first tried on the connection's own task, from the cache alone. If that would wait or take long, it starts
-//! again on another thread, with a fresh filter.
+//! A read is first tried on the connection's own task. If it would wait or take long there, it starts again on another
+//! thread, with a fresh filter.
 
 mod admin;
 mod bulk_load;

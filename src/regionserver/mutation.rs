@@ -161,7 +161,13 @@ fn inline_cells(
     timestamp: Timestamp,
     room_bytes: &mut usize,
 ) -> Result<Bytes> {
-    let mut block = CellBlock::default();
+    /// A cell's lengths, timestamp and kind.
+    const FIXED_BYTES: usize = 24;
+    let bytes_of = |column: &proto::ColumnValue| {
+        let own_bytes = column.qualifier_value.iter().map(|cell| cell.qualifier().len() + cell.value().len());
+        own_bytes.map(|bytes| FIXED_BYTES + row.len() + column.family.len() + bytes).sum::<usize>()
+    };
+    let mut block = CellBlock::with_capacity(message.column_value.iter().map(bytes_of).sum::<usize>().min(*room_bytes));
     for column in &message.column_value {
         if column.family.len() > MAX_FAMILY_LEN {
             return Err(Error::IllegalArgument(format!("A family's name may take at most {MAX_FAMILY_LEN} bytes")));

@@ -10,6 +10,11 @@ use crate::{
     rpc::{Codec, Peer, Reply},
 };
 
+/// For usual rows, so that a block is seldom copied as it grows.
+pub fn room_for_rows(rows: usize) -> usize {
+    rows.min(128) * 2048
+}
+
 pub fn new_output(peer: &Peer, capacity_bytes: usize) -> Output {
     Output::new(peer.codec == Some(Codec::KeyValueWithTags), capacity_bytes)
 }

@@ -8,7 +8,7 @@ use hbase_protos as pb;
 use super::{
     RegionServer,
     query::{count, decode_scan},
-    results::{in_block, move_inline, new_output, query_metrics},
+    results::{in_block, move_inline, new_output, query_metrics, room_for_rows},
 };
 use crate::{
     cell::SequenceId,
@@ -93,10 +93,10 @@ impl RegionServer {
         let held_bytes = region.table.families.len() * BYTES_PER_FAMILY + request_bytes * BYTES_PER_REQUEST_BYTE;
         let (task_env, patient) = (env.clone(), ask.pace(env));
         let first_call = move |mut pace: Pace| {
-            let mut scan = OpenScan::new(&message, &region, &task_env, max_bytes, &pace)?;
+            let mut scan = OpenScan::new(&message, &region, &task_env, max_bytes)?;
             scan.fill(&ask, &mut pace).map(|filled| (scan, filled))
         };
-        let (scan, (mut response, out)) = match first_call(Pace::inline()) {
+        let (scan, (mut response, out)) = match first_call(Pace::first_try(env)) {
             Err(Error::WouldBlock) => env.scan(move || first_call(patient)).await?,
             outcome => outcome?,
         };
@@ -149,11 +149,8 @@ impl Ask {
 }
 
 impl OpenScan {
-    fn new(message: &pb::Scan, region: &Arc<Region>, env: &Env, max_result_bytes: usize, pace: &Pace) -> Result<Self> {
+    fn new(message: &pb::Scan, region: &Arc<Region>, env: &Env, max_result_bytes: usize) -> Result<Self> {
         let query = decode_scan(message, region, env)?;
-        if pace.is_inline() && query.may_be_slow() {
-            return Err(Error::WouldBlock);
-        }
         let (scanner, batch_cells) =
             (Scanner::open(region.clone(), query)?, positive_or_unlimited(message.batch_size()));
         let asked_bytes = usize::try_from(message.max_result_size().cast_signed()).ok().filter(|bytes| *bytes > 0);
@@ -169,8 +166,8 @@ impl OpenScan {
     }
 
     fn fill(&mut self, ask: &Ask, pace: &mut Pace) -> Result<(pb::ScanResponse, Output)> {
-        let (mut response, mut out) =
-            (pb::ScanResponse::default(), new_output(&ask.peer, self.last_reply_bytes / 8 * 9));
+        let guess_bytes = (self.last_reply_bytes / 8 * 9).max(room_for_rows(ask.results.min(ask.whole_rows)));
+        let (mut response, mut out) = (pb::ScanResponse::default(), new_output(&ask.peer, guess_bytes));
         let heap_bytes = if ask.takes_partials { self.max_result_bytes } else { usize::MAX };
         let read_time_before = thread_read_time();
         let cuts = Cuts { cells: self.batch_cells, heap_bytes, for_time: true };

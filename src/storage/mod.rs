@@ -68,6 +68,11 @@ pub trait ReadAt: Send + Sync {
     /// Exactly `len` bytes from `offset`, or an error.
     fn read_at(&self, offset: u64, len: usize) -> Result<Bytes>;
 
+    /// The same, if the bytes are in the kernel's page cache. It never waits, and leaves errors to `read_at`.
+    fn read_resident(&self, _offset: u64, _len: usize) -> Option<Bytes> {
+        None
+    }
+
     /// How much to ask for at a time, to read it all. A bucket charges time and money by the request.
     fn stride_bytes(&self) -> u64 {
         4 << 20

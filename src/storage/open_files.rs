@@ -60,6 +60,15 @@ impl ReadAt for LazyFile {
         file.and_then(|file| read_exactly(&file, offset, len)).map_err(|cause| read_error(&self.path, cause))
     }
 
+    #[cfg(target_os = "linux")]
+    fn read_resident(&self, offset: u64, len: usize) -> Option<Bytes> {
+        use rustix::io::{ReadWriteFlags, preadv2};
+        // Opening the file could wait too.
+        let (file, mut bytes) = (self.open.files.get(&self.id)?, vec![0; len]);
+        let read = preadv2(&file, &mut [io::IoSliceMut::new(&mut bytes)], offset, ReadWriteFlags::NOWAIT);
+        (read == Ok(len)).then(|| bytes.into())
+    }
+
     /// More than the processor's cache holds is slower.
     fn stride_bytes(&self) -> u64 {
         512 << 10
@@ -117,5 +126,17 @@ mod tests {
         assert!(matches!(files[0].1.read_at(1, 4), Err(Error::Corrupt { .. })));
         drop(files);
         assert_eq!(open.files.len(), 0);
+    }
+
+    #[test]
+    fn a_read_that_must_not_wait_gives_all_of_its_bytes_or_none() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, b"abcdef").unwrap();
+        let source = OpenFiles::new(64).open(file.path().into());
+        assert_eq!(source.read_resident(0, 2), None, "it has yet to be opened");
+        source.read_at(0, 1).unwrap();
+        // Not every file system can promise not to wait.
+        assert!(source.read_resident(2, 3).is_none_or(|bytes| bytes == "cde"));
+        assert_eq!(source.read_resident(4, 3), None);
     }
 }

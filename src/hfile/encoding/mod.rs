@@ -10,7 +10,7 @@
 mod delta;
 mod tag_dictionary;
 
-use bytes::BufMut;
+use bytes::{BufMut, Bytes};
 
 use self::delta::Decoder;
 use self::tag_dictionary::TagDictionary;
@@ -19,8 +19,6 @@ use super::block::{BlockKind, MAX_BLOCK_LEN};
 use super::data::CellFormat;
 use super::input::{Input, put_varint, put_vlong};
 use crate::cell::Cell;
-
-const ID_LEN: usize = 2;
 
 /// How the data blocks of one file are laid out.
 #[derive(Clone, Copy, Debug)]
@@ -51,16 +49,13 @@ impl Codec {
     }
 
     /// The plain layout, whose cells are still to be checked.
-    pub fn decode(self, mut body: Vec<u8>) -> Option<Vec<u8>> {
+    pub fn decode(self, body: Bytes) -> Option<Bytes> {
         let encoded = body.strip_prefix(&(self.encoding as u16).to_be_bytes());
         match self.encoding {
             Encoding::None => Some(body),
             Encoding::RowIndexV1 => {
                 let (rest, len) = encoded?.split_last_chunk()?;
-                let len = rest.get(..u32::from_be_bytes(*len) as usize)?.len();
-                body.truncate(ID_LEN + len);
-                body.drain(..ID_LEN);
-                Some(body)
+                Some(body.slice_ref(rest.get(..u32::from_be_bytes(*len) as usize)?))
             }
             Encoding::Prefix => self.read_deltas(encoded?, Decoder::read_prefix),
             Encoding::Diff => self.read_deltas(encoded?, Decoder::read_diff),
@@ -105,7 +100,7 @@ impl Codec {
         self,
         encoded: &'a [u8],
         read: impl Fn(&mut Decoder<'a>, &mut Input<'a>) -> Option<()>,
-    ) -> Option<Vec<u8>> {
+    ) -> Option<Bytes> {
         let mut input = Input(encoded);
         let len = input.u32().filter(|len| *len <= MAX_BLOCK_LEN)?;
         let (mut plain, mut cell, mut dictionary) =
@@ -118,6 +113,6 @@ impl Codec {
                 if self.has_tag_dictionary { dictionary.read(&mut input, tags_len)? } else { input.take(tags_len)? };
             self.format.put_suffix(&mut plain, tags, self.format.read_sequence(&mut input)?);
         }
-        input.is_empty().then_some(plain)
+        input.is_empty().then(|| plain.into())
     }
 }

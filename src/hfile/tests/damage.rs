@@ -99,7 +99,7 @@ fn decoders_refuse_noise_or_give_well_formed_cells() {
     for (round, encoding) in Encoding::ALL.into_iter().cycle().take(4000).enumerate() {
         let codec = Codec { encoding, format, has_tag_dictionary: round % 7 == 0 };
         let body = with_noise(codec.encode(&plain, &mut Vec::new()));
-        if let Some(block) = codec.decode(body).and_then(|plain| DataBlock::parse(plain, format)) {
+        if let Some(block) = codec.decode(body.into()).and_then(|plain| DataBlock::parse(plain, format)) {
             for (row, cell) in (0..block.row_count()).flat_map(|row| block.cells_of(row).map(move |cell| (row, cell))) {
                 assert_eq!(block.cell(cell).parts().row, block.row(row));
             }

@@ -55,7 +55,7 @@ fn bodies(bytes: &Bytes, kind: BlockKind) -> Vec<Vec<u8>> {
     let decompressor = open(bytes.clone()).tail(Io::Read).unwrap().decompressor;
     let mut input = Input(&bytes[..bytes.len() - TRAILER_LEN]);
     let frames = std::iter::from_fn(|| (!input.is_empty()).then(|| Frame::read(&mut input).unwrap()));
-    frames.filter(|frame| frame.is(kind)).map(|frame| frame.body(kind, decompressor).unwrap()).collect()
+    frames.filter(|frame| frame.is(kind)).map(|frame| frame.body(kind, decompressor).unwrap().into_owned()).collect()
 }
 
 #[test]
@@ -87,7 +87,7 @@ fn we_encode_blocks_byte_for_byte_as_hbase_does() {
         let blocks = bodies(&bytes, BlockKind::EncodedData);
         assert!(blocks.len() > 1);
         for theirs in blocks {
-            assert_eq!(codec.encode(&codec.decode(theirs.clone()).unwrap(), &mut Vec::new()), theirs, "{name}");
+            assert_eq!(codec.encode(&codec.decode(theirs.clone().into()).unwrap(), &mut Vec::new()), theirs, "{name}");
         }
     }
 }

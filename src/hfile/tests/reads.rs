@@ -8,6 +8,7 @@ use crate::error::Error;
 struct Watched {
     bytes: Bytes,
     reads: Mutex<Vec<usize>>,
+    is_resident: Mutex<bool>,
     cache: Arc<BlockCache>,
 }
 
@@ -16,12 +17,20 @@ impl ReadAt for Watched {
         self.reads.lock().push(len);
         self.bytes.read_at(offset, len)
     }
+
+    fn read_resident(&self, offset: u64, len: usize) -> Option<Bytes> {
+        self.bytes.read_at(offset, len).ok().filter(|_| *self.is_resident.lock())
+    }
 }
 
 impl Watched {
     fn new(cells: &[OwnedCell], block_size_bytes: usize) -> Arc<Self> {
-        let bytes = write(cells, WriterOptions { block_size_bytes, ..Default::default() });
-        Arc::new(Self { bytes, reads: Mutex::default(), cache: Arc::new(BlockCache::new(64 << 20)) })
+        Self::with(cells, WriterOptions { block_size_bytes, ..Default::default() })
+    }
+
+    fn with(cells: &[OwnedCell], options: WriterOptions) -> Arc<Self> {
+        let (bytes, (reads, is_resident)) = (write(cells, options), Default::default());
+        Arc::new(Self { bytes, reads, is_resident, cache: Arc::new(BlockCache::new(64 << 20)) })
     }
 
     fn open(self: &Arc<Self>) -> Arc<HFile> {
@@ -63,6 +72,37 @@ fn a_get_reads_only_the_block_of_its_row() {
         assert_eq!((cursor.row(), cursor.cell()), (Some(cell.view().row()), None));
         assert!(matches!(source.take_reads()[..], [5000..5200]));
     }
+}
+
+#[test]
+fn a_read_that_must_be_quick_loads_only_a_few_resident_blocks_of_a_quick_codec() {
+    let cells = rows(500, 1000);
+    for (compression, is_quick) in [(Compression::None, true), (Compression::Zstd, true), (Compression::Gz, false)] {
+        let source = Watched::with(&cells, WriterOptions { compression, ..Default::default() });
+        let file = source.open();
+        let get = || {
+            FileCursor::new(file.clone(), Io::ReadResident).seek_row(Bound::Included(b"row00007"), Direction::Forward)
+        };
+        assert_eq!((get(), source.take_reads().len()), (Err(Error::WouldBlock), 0));
+        file.tail(Io::Read).unwrap();
+        source.take_reads();
+        assert_eq!(get(), Err(Error::WouldBlock));
+        *source.is_resident.lock() = true;
+        assert_eq!(get(), if is_quick { Ok(()) } else { Err(Error::WouldBlock) });
+        assert_eq!(scan(&file, Io::ReadResident, Direction::Forward), Err(Error::WouldBlock));
+        assert_eq!(scan(&file, Io::Read, Direction::Forward).unwrap(), cells);
+        assert_eq!(source.take_reads(), [0usize; 0]);
+    }
+}
+
+#[test]
+fn a_block_and_its_frame_fit_the_block_size() {
+    let source = Watched::new(&rows(1000, 100), 64 << 10);
+    let file = source.open();
+    file.tail(Io::Read).unwrap();
+    source.take_reads();
+    FileCursor::new(file, Io::Read).seek_row(Bound::Unbounded, Direction::Forward).unwrap();
+    assert!(matches!(source.take_reads()[..], [65_000..=65_536]));
 }
 
 #[test]

@@ -22,14 +22,31 @@ use self::{
 };
 use super::Gauge;
 use crate::{
-    cell::{Cell, ColumnKey, Cursor, Direction, Kind, LATEST, RowOrder, SequenceId, Timestamp},
+    cell::{Cell, ColumnKey, Cursor, Direction, Kind, LATEST, RowOrder, SequenceId, Timestamp, prefetch},
     error::Result,
 };
 
 /// A row node's bytes are the row.
-type Rows = SkipList<Cells, 13>;
+type Rows = SkipList<RowHeader, 13>;
 /// A cell node's bytes are its `key_value`, then its tags.
 type Cells = SkipList<CellHeader, 8>;
+
+/// About what a cell's node takes beside its bytes.
+const NODE_BYTES: usize = 40;
+
+struct RowHeader {
+    /// It lives as long as the memstore.
+    cells: &'static Cells,
+    /// About the size of the cells of the row's first write, which follow that list in memory.
+    first_write_bytes: usize,
+}
+
+impl RowHeader {
+    #[inline]
+    fn prefetch(&self) {
+        prefetch(self.cells, size_of::<Cells>() + self.first_write_bytes);
+    }
+}
 
 struct CellHeader {
     sequence: SequenceId,
@@ -50,9 +67,16 @@ pub struct Memstore {
 }
 
 struct Writer {
-    /// Holds every node of `rows`, and of each row's cells.
-    arena: Arena,
+    /// Apart from the cells, the nodes of `rows` are few enough to stay in the processor's caches.
+    row_arena: Arena,
+    cell_arena: Arena,
     totals: Totals,
+}
+
+impl Writer {
+    fn used_bytes(&self) -> usize {
+        self.row_arena.used_bytes() + self.cell_arena.used_bytes()
+    }
 }
 
 /// Of all that has been inserted.
@@ -93,7 +117,11 @@ impl Memstore {
             rows: Rows::default(),
             order,
             has_family_markers: false.into(),
-            writer: Mutex::new(Writer { arena: Arena::new(gauge), totals: Totals::NONE }),
+            writer: Mutex::new(Writer {
+                row_arena: Arena::new(gauge.clone()),
+                cell_arena: Arena::new(gauge),
+                totals: Totals::NONE,
+            }),
         }
     }
 
@@ -102,11 +130,23 @@ impl Memstore {
     pub fn insert(&self, cells: &[Cell<'_>], sequence: SequenceId) -> usize {
         let Some(row) = cells.first().map(|cell| cell.row()) else { return 0 };
         let writer = &mut *self.writer.lock();
-        let used_before = writer.arena.used_bytes();
-        let compare_row = |node: Node<'_, Cells>| self.order.compare(node.bytes(), row);
-        // SAFETY: the lock makes this the only writer, and the arena lives as long as the lists, since both are ours.
-        let row = unsafe { self.rows.find_or_insert(&mut writer.arena, compare_row, Cells::default, [row, &[]]) };
-        writer.totals.rows += u64::from(row.value().first().is_none());
+        let used_before = writer.used_bytes();
+        let compare_row = |node: Node<'_, RowHeader>| self.order.compare(node.bytes(), row);
+        let header = || {
+            let list = writer.cell_arena.allocate(size_of::<Cells>()).cast::<Cells>();
+            // SAFETY: the piece is ours, aligned and large enough, and is reached only while the memstore lives.
+            let list = unsafe {
+                list.write(Cells::default());
+                list.as_ref()
+            };
+            RowHeader {
+                cells: list,
+                first_write_bytes: cells.iter().map(|cell| cell.key_value().len() + NODE_BYTES).sum(),
+            }
+        };
+        // SAFETY: the lock makes this the only writer, and the arenas live as long as the lists, since all are ours.
+        let row = unsafe { self.rows.find_or_insert(&mut writer.row_arena, compare_row, header, [row, &[]]) };
+        writer.totals.rows += u64::from(row.value().cells.first().is_none());
         // Clients mostly send columns in order, so going backwards puts each at the front, where searches start.
         for cell in cells.iter().rev() {
             let key = cell.column_key();
@@ -118,10 +158,17 @@ impl Memstore {
             };
             let header = || CellHeader { sequence, key_value_len: cell.key_value().len() };
             // SAFETY: as above.
-            unsafe { row.value().find_or_insert(&mut writer.arena, compare, header, [cell.key_value(), cell.tags()]) };
+            unsafe {
+                row.value().cells.find_or_insert(
+                    &mut writer.cell_arena,
+                    compare,
+                    header,
+                    [cell.key_value(), cell.tags()],
+                )
+            };
             writer.totals.add(*cell, key);
         }
-        writer.arena.used_bytes() - used_before
+        writer.used_bytes() - used_before
     }
 
     #[inline]
@@ -131,14 +178,14 @@ impl Memstore {
 
     pub fn totals(&self) -> Totals {
         let writer = self.writer.lock();
-        Totals { bytes: writer.arena.used_bytes(), ..writer.totals }
+        Totals { bytes: writer.used_bytes(), ..writer.totals }
     }
 }
 
 pub struct MemstoreCursor {
     memstore: Arc<Memstore>,
     /// These point into `memstore`, and are lent out for no longer than the cursor is borrowed.
-    row: Option<Node<'static, Cells>>,
+    row: Option<Node<'static, RowHeader>>,
     cell: Option<Node<'static, CellHeader>>,
 }
 
@@ -152,9 +199,9 @@ impl MemstoreCursor {
     }
 
     #[inline]
-    fn enter(&mut self, row: Option<Node<'static, Cells>>) {
+    fn enter(&mut self, row: Option<Node<'static, RowHeader>>) {
         self.row = row;
-        self.cell = row.and_then(|row| row.value().first());
+        self.cell = row.and_then(|row| row.value().cells.first());
     }
 }
 
@@ -182,7 +229,7 @@ impl Cursor for MemstoreCursor {
             self.cell = self.cell.and_then(Node::next);
         }
         if let Some(row) = self.row.filter(|_| self.cell.is_some_and(is_before)) {
-            self.cell = row.value().partition(is_before).1;
+            self.cell = row.value().cells.partition(is_before).1;
         }
         Ok(())
     }
@@ -192,6 +239,9 @@ impl Cursor for MemstoreCursor {
         match (self.row, direction) {
             (Some(row), Direction::Reverse) => return self.seek_row(Bound::Excluded(row.bytes()), direction),
             (row, _) => self.enter(row.and_then(Node::next)),
+        }
+        if let Some(later) = self.row.and_then(Node::next) {
+            later.value().prefetch();
         }
         Ok(())
     }
@@ -207,7 +257,7 @@ impl Cursor for MemstoreCursor {
                 order.is_lt() || (order.is_eq() && matches!(start, Bound::Excluded(_)) == forward)
             }
         });
-        self.enter(if forward { after } else { before });
+        self.enter(if forward { after } else { before }.inspect(|row| row.value().prefetch()));
         Ok(())
     }
 }

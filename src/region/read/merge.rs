@@ -77,7 +77,7 @@ impl Merge {
     }
 
     /// There must be a current row.
-    #[inline]
+    #[inline(always)]
     pub fn cell(&self) -> Option<Cell<'_>> {
         on_cursor!(&self.sources[self.current], cell())
     }

@@ -43,7 +43,11 @@ impl Output {
         Self { block: CellBlock::with_capacity(capacity_bytes), count: 0, keeps_tags }
     }
 
-    #[inline]
+    pub fn reserve(&mut self, bytes: usize) {
+        self.block.reserve(bytes);
+    }
+
+    #[inline(always)]
     pub fn push(&mut self, cell: Cell<'_>) {
         self.block.push(if self.keeps_tags { cell } else { cell.without_tags() });
         self.count += 1;

@@ -29,7 +29,7 @@ pub struct Pace {
 }
 
 enum Kind {
-    Inline,
+    Inline(Io),
     Patient,
     Until(Env, Duration),
 }
@@ -37,7 +37,13 @@ enum Kind {
 impl Pace {
     /// For a connection's own task. The read fails with [`Error::WouldBlock`] on a cache miss, or if it is long.
     pub fn inline() -> Self {
-        Self::new(Kind::Inline, INLINE_STEPS)
+        Self::new(Kind::Inline(Io::CacheOnly), INLINE_STEPS)
+    }
+
+    /// The same, for a client's lone read. Handing it to another thread costs about as much as loading a block that
+    /// the kernel holds, and pays only if that thread finds a core. Otherwise the read loads a few such blocks itself.
+    pub fn first_try(env: &Env) -> Self {
+        Self::new(Kind::Inline(if env.has_spare_core() { Io::CacheOnly } else { Io::ReadResident }), INLINE_STEPS)
     }
 
     pub fn patient() -> Self {
@@ -63,7 +69,7 @@ impl Pace {
     }
 
     pub fn is_inline(&self) -> bool {
-        matches!(self.kind, Kind::Inline)
+        matches!(self.kind, Kind::Inline(_))
     }
 
     #[inline]
@@ -72,15 +78,19 @@ impl Pace {
     }
 
     /// For a filter that can spend a good part of a second on one cell, and would overrun the deadline by minutes.
-    pub(super) fn watch_clock_closely(&mut self) {
-        if matches!(self.kind, Kind::Until(..)) {
-            (self.steps_left, self.steps_between_clock_reads) = (2, 2);
+    pub(super) fn allow_slow_filter(&mut self) -> Result<()> {
+        match self.kind {
+            Kind::Inline(_) => return Err(Error::WouldBlock),
+            Kind::Patient => {}
+            Kind::Until(..) => (self.steps_left, self.steps_between_clock_reads) = (2, 2),
         }
+        Ok(())
     }
 
     pub(super) fn io(&self, cache_blocks: bool) -> Io {
         match self.kind {
-            Kind::Inline => Io::CacheOnly,
+            Kind::Inline(io) if cache_blocks => io,
+            Kind::Inline(_) => Io::CacheOnly,
             _ if cache_blocks => Io::Read,
             _ => Io::ReadUncached,
         }
@@ -126,7 +136,7 @@ impl Pace {
     #[cold]
     fn run_out(&mut self) -> Result<()> {
         match &self.kind {
-            Kind::Inline => return Err(Error::WouldBlock),
+            Kind::Inline(_) => return Err(Error::WouldBlock),
             Kind::Patient => {}
             Kind::Until(env, deadline) => self.is_overdue = env.uptime() >= *deadline,
         }

@@ -87,10 +87,6 @@ impl Query {
         Self::range(Bound::Included(row.clone()), Bound::Included(row), families)
     }
 
-    pub fn may_be_slow(&self) -> bool {
-        self.filter.as_ref().is_some_and(Filter::may_be_slow)
-    }
-
     pub(super) fn is_single_row(&self) -> bool {
         matches!((&self.start, &self.stop), (Bound::Included(start), Bound::Included(stop)) if start == stop)
     }

@@ -3,7 +3,6 @@
 use std::{ops::Bound, sync::Arc};
 
 use bytes::Bytes;
-use smallvec::SmallVec;
 
 use super::{
     Cuts, Matcher, Output, Pace, Query,
@@ -72,7 +71,7 @@ pub struct RowReader {
     essential: usize,
     filter: Option<Filter>,
     judges_rows: bool,
-    row: SmallVec<[u8; 64]>,
+    row: Vec<u8>,
     stage: Stage,
     pub metrics: Metrics,
 }
@@ -110,18 +109,18 @@ impl RowReader {
         if essential < stores.len() && query.direction == Direction::Reverse {
             return Err(Error::Invalid("Reverse scan with loading CFs on demand is not supported".into()));
         }
-        let (filter, row, stage, metrics) = (query.filter, SmallVec::new(), Stage::BeforeRow, Metrics::default());
+        let (filter, row, stage, metrics) = (query.filter, Vec::new(), Stage::BeforeRow, Metrics::default());
         let judges_rows = filter.as_ref().is_some_and(Filter::judges_rows);
         Ok(Self { scope, stores, essential, filter, judges_rows, row, stage, metrics })
     }
 
     /// Takes up the read in `view`, where it was left.
     pub fn attach(&mut self, view: &View, pace: &mut Pace) -> Result<()> {
+        if self.filter.as_ref().is_some_and(Filter::may_be_slow) {
+            pace.allow_slow_filter()?;
+        }
         for store in &mut self.stores {
             store.attach(&view.stores[store.index], &self.scope, pace)?;
-        }
-        if self.filter.as_ref().is_some_and(Filter::may_be_slow) {
-            pace.watch_clock_closely();
         }
         match self.stage {
             Stage::BeforeRow => self.find_row(),

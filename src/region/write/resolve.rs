@@ -53,7 +53,7 @@ impl Region {
     fn test(&self, condition: &Condition, pace: &mut Pace) -> Result<Option<Timestamp>> {
         let is_slow =
             matches!(&condition.expectation, Expectation::Comparator(_, comparator) if comparator.may_be_slow());
-        if pace.is_inline() && (is_slow || condition.query.may_be_slow()) {
+        if pace.is_inline() && is_slow {
             return Err(Error::WouldBlock);
         }
         let found = self.read_applied(condition.query.clone(), pace)?;

@@ -7,7 +7,6 @@ mod retention;
 
 use bytes::Bytes;
 pub use retention::{Purge, Retention};
-use smallvec::SmallVec;
 
 use super::{
     FamilyQuery, Query,
@@ -71,7 +70,7 @@ struct Rules {
 
 #[derive(Default)]
 struct Column {
-    qualifier: SmallVec<[u8; 32]>,
+    qualifier: Vec<u8>,
     /// Whether it can still yield a cell.
     is_open: bool,
     versions: u32,
