@@ -26,6 +26,22 @@
       <artifactId>jna</artifactId>
       <version>5.17.0</version>
     </dependency>
+    <!-- The benchmark runs its CoreWorkload, and neither its tracing nor its exporters. -->
+    <dependency>
+      <groupId>site.ycsb</groupId>
+      <artifactId>core</artifactId>
+      <version>0.17.0</version>
+      <exclusions>
+        <exclusion>
+          <groupId>org.apache.htrace</groupId>
+          <artifactId>*</artifactId>
+        </exclusion>
+        <exclusion>
+          <groupId>org.codehaus.jackson</groupId>
+          <artifactId>*</artifactId>
+        </exclusion>
+      </exclusions>
+    </dependency>
     <!-- Codecs for real HBase, and for its HFile reader and writer. -->
     <dependency>
       <groupId>org.apache.hbase</groupId>

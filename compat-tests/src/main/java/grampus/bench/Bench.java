@@ -5,6 +5,7 @@ import grampus.harness.Meter;
 import grampus.harness.Server;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
 import java.util.EnumMap;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -17,73 +18,92 @@ import java.util.stream.Collectors;
  * and progress to standard error. A wrong answer or an error fails its workload or group, and the run at its end.
  */
 public final class Bench {
-  private Bench() {}
+  private final Options options;
+  private final Journal journal;
+  private boolean hasFailed;
+
+  private Bench(Options options, Journal journal) {
+    this.options = options;
+    this.journal = journal;
+  }
 
   public static void main(String[] arguments) throws IOException, InterruptedException {
     Options options = Arguments.parse(arguments, Options.USAGE, Options::read);
+    Journal journal = new Journal(options);
+    Bench bench = new Bench(options, journal);
+    bench.run();
     Map<Contender, Results> results = new EnumMap<>(Contender.class);
+    results.putAll(options.saved());
+    results.putAll(journal.results());
+    Report report = new Report(options, results);
+    System.out.writeBytes(report.markdown().getBytes(StandardCharsets.UTF_8));
+    System.out.flush();
+    if (options.chart() != null) {
+      Files.writeString(options.chart(), report.chart());
+    }
+    System.exit(bench.hasFailed ? 1 : 0);
+  }
+
+  private void run() throws IOException, InterruptedException {
     for (Contender contender : options.contenders()) {
-      results.put(contender, new Results());
       Map<List<String>, List<Workload>> byArguments = options.workloads().stream().collect(Collectors.groupingBy(
-          each -> contender.arguments(each.sync(), options), LinkedHashMap::new, Collectors.toList()));
-      for (Map.Entry<List<String>, List<Workload>> group : byArguments.entrySet()) {
-        try (Server server = contender.tuned(group.getKey(), options)) {
-          run(group.getValue(), contender, server.start(), options, results.get(contender));
+          each -> contender.argumentsFor(each, options), LinkedHashMap::new, Collectors.toList()));
+      for (Map.Entry<List<String>, List<Workload>> process : byArguments.entrySet()) {
+        try (Server server = contender.tuned(process.getKey(), options)) {
+          run(process.getValue(), contender, server.start());
         }
       }
     }
     for (Group group : options.groups()) {
       for (Contender contender : options.contenders()) {
-        run(group, contender, options, results.get(contender));
+        run(group, contender);
       }
     }
-    System.out.writeBytes(Report.markdown(options, results).getBytes(StandardCharsets.UTF_8));
-    System.out.flush();
-    System.exit(results.values().stream().anyMatch(each -> each.hasFailed) ? 1 : 0);
   }
 
-  private static void run(Group group, Contender contender, Options options, Results results)
-      throws InterruptedException {
-    System.err.print(contender + ": " + group.name());
+  private void run(Group group, Contender contender) throws IOException, InterruptedException {
+    String title = contender + ": " + group.name();
+    System.err.println(title);
     long start = System.nanoTime();
-    results.figures.put(group, new Figures());
+    Figures figures = new Figures();
     try {
-      group.method().measure(contender, options, results.figures.get(group));
-      System.err.printf(Locale.ROOT, " (took %.0f s)%n", (System.nanoTime() - start) / 1e9);
+      group.method().measure(contender, options, figures);
+      System.err.printf(Locale.ROOT, "%s took %.0f s%n", title, (System.nanoTime() - start) / 1e9);
     } catch (IOException | RuntimeException e) {
-      fail(results, e);
+      fail(title, e);
     }
+    journal.add(contender, group, figures);
   }
 
-  private static void fail(Results results, Exception cause) {
-    results.hasFailed = true;
-    System.err.println(" FAILED");
-    cause.printStackTrace();
-  }
-
-  private static void run(List<Workload> workloads, Contender contender, Server server, Options options,
-      Results results) throws IOException, InterruptedException {
-    Meter meter = new Meter(server.pid());
+  private void run(List<Workload> workloads, Contender contender, Server server)
+      throws IOException, InterruptedException {
+    System.err.println(contender + " has pid " + server.pid());
     try (Fixture fixture = new Fixture(server, options.rows())) {
       Driver driver = new Driver(server, fixture);
       for (Workload workload : workloads) {
-        System.err.print(contender + ": " + workload.name());
+        String title = contender + ": " + workload.name();
         long start = System.nanoTime();
         try {
           contender.describeTable(fixture, workload, options);
-          driver.warmUp(workload, options.warmUpLimit());
-          Measurement measurement = driver.measure(workload, options.time());
-          results.measurements.put(workload, measurement);
-          System.err.printf(Locale.ROOT, ", %.2f us of CPU a %s (took %.0f s)%n", measurement.cpuMicrosPerOperation(),
-              workload.operation(), (System.nanoTime() - start) / 1e9);
+          Measurement measurement = driver.warmUpAndMeasure(workload, options,
+              () -> System.err.println(title + " is timed from now, in pid " + server.pid()));
+          journal.add(contender, workload, measurement, new Meter(server.pid()).peakResidentMegabytes());
+          System.err.printf(Locale.ROOT, "%s, %.2f us of CPU a %s (took %.0f s)%n", title,
+              measurement.cpuMicrosPerOperation(), workload.operation(), (System.nanoTime() - start) / 1e9);
         } catch (IOException | RuntimeException e) {
-          fail(results, e);
+          fail(title, e);
+          journal.addFailure(contender, workload);
           if (ProcessHandle.of(server.pid()).isEmpty()) {
             throw new IOException(contender + " has exited. Its log:\n" + server.log(), e);
           }
         }
       }
     }
-    results.peakMegabytes = Math.max(results.peakMegabytes, meter.peakResidentMegabytes());
+  }
+
+  private void fail(String title, Exception cause) {
+    hasFailed = true;
+    System.err.println(title + " FAILED");
+    cause.printStackTrace();
   }
 }

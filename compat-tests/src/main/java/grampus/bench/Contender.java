@@ -3,10 +3,10 @@ package grampus.bench;
 import grampus.harness.Server;
 import java.util.List;
 import java.util.Locale;
+import java.util.Map;
 import java.util.Objects;
 import java.util.stream.Stream;
 import org.apache.hadoop.hbase.client.Durability;
-import org.apache.hadoop.hbase.io.compress.Compression.Algorithm;
 import org.apache.hadoop.hbase.io.encoding.DataBlockEncoding;
 
 /** All that the benchmark does differently for the two servers. */
@@ -21,6 +21,8 @@ enum Contender {
           // Compacted files would otherwise count towards the table's size for two minutes.
           "hbase.hfile.compaction.discharger.interval=2000",
           "hfile.block.cache.size=0.5",
+          // The blocks of earlier workloads' tables would otherwise burden its collector.
+          "hbase.rs.evictblocksonclose=true",
           "hbase.regionserver.global.memstore.size=0.3",
           // A handler waits for its write's sync, so with fewer, the clients' writes could not all share one.
           "hbase.regionserver.handler.count=" + Workload.MAX_THREADS,
@@ -36,10 +38,9 @@ enum Contender {
       return argumentsAnd("hfile.block.cache.size=" + (double) mebibytes / options.memoryMebibytes(), options);
     }
 
-    /** With MSLAB each region that is written to takes 2 MB. */
     @Override
     List<String> argumentsForManyRegions(Options options) {
-      return argumentsAnd("hbase.hregion.memstore.mslab.enabled=false", options);
+      return argumentsAnd(MSLAB + "=false", options);
     }
 
     private List<String> argumentsAnd(String override, Options options) {
@@ -57,8 +58,9 @@ enum Contender {
     /** The table decides, so that one warm process serves both durabilities. */
     @Override
     void describeTable(Fixture fixture, Workload workload, Options options) {
-      fixture.describe(Objects.requireNonNullElse(options.hbaseEncoding(), workload.hbaseEncoding()),
-          workload.sync() == Workload.Sync.FSYNC ? Durability.FSYNC_WAL : Durability.USE_DEFAULT, Algorithm.NONE);
+      fixture.describe(workload.shape(), Objects.requireNonNullElse(options.hbaseEncoding(), workload.hbaseEncoding()),
+          workload.sync() == Workload.Sync.FSYNC ? Durability.FSYNC_WAL : Durability.USE_DEFAULT,
+          workload.shape().regions() > 1 ? Map.of(MSLAB, "false") : Map.of());
     }
   },
 
@@ -85,9 +87,12 @@ enum Contender {
 
     @Override
     void describeTable(Fixture fixture, Workload workload, Options options) {
-      fixture.describe(DataBlockEncoding.NONE, Durability.USE_DEFAULT, Algorithm.NONE);
+      fixture.describe(workload.shape(), DataBlockEncoding.NONE, Durability.USE_DEFAULT, Map.of());
     }
   };
+
+  /** With MSLAB each region that is written to takes 2 MB. */
+  private static final String MSLAB = "hbase.hregion.memstore.mslab.enabled";
 
   private final String title;
   private final Server.Kind kind;
@@ -98,6 +103,12 @@ enum Contender {
   }
 
   /** Workloads with equal arguments share a process. */
+  List<String> argumentsFor(Workload workload, Options options) {
+    Shape shape = workload.shape();
+    return shape.isCached() ? arguments(workload.sync(), options)
+        : argumentsForCache(shape.cacheMebibytes(options.rows()), options);
+  }
+
   abstract List<String> arguments(Workload.Sync sync, Options options);
 
   abstract List<String> argumentsForCache(long mebibytes, Options options);

@@ -40,7 +40,7 @@ final class Figures {
     return (sorted[(sorted.length - 1) / 2] + sorted[sorted.length / 2]) / 2;
   }
 
-  private void add(Label label, double value) {
+  void add(Label label, double value) {
     samples.computeIfAbsent(label, absent -> new ArrayList<>()).add(value);
   }
 }

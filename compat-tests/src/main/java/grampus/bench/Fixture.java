@@ -4,28 +4,35 @@ import grampus.harness.Regions;
 import grampus.harness.Rows;
 import grampus.harness.Server;
 import java.io.IOException;
+import java.util.Collections;
 import java.util.List;
+import java.util.Map;
 import java.util.SplittableRandom;
+import java.util.stream.IntStream;
 import org.apache.hadoop.hbase.HRegionLocation;
 import org.apache.hadoop.hbase.RegionMetrics;
 import org.apache.hadoop.hbase.TableName;
 import org.apache.hadoop.hbase.client.Admin;
+import org.apache.hadoop.hbase.client.AsyncConnection;
+import org.apache.hadoop.hbase.client.AsyncTable;
 import org.apache.hadoop.hbase.client.ClusterConnection;
 import org.apache.hadoop.hbase.client.ColumnFamilyDescriptorBuilder;
 import org.apache.hadoop.hbase.client.Connection;
 import org.apache.hadoop.hbase.client.ConnectionFactory;
 import org.apache.hadoop.hbase.client.Durability;
+import org.apache.hadoop.hbase.client.Scan;
 import org.apache.hadoop.hbase.client.SecureBulkLoadClient;
 import org.apache.hadoop.hbase.client.Table;
 import org.apache.hadoop.hbase.client.TableDescriptor;
 import org.apache.hadoop.hbase.client.TableDescriptorBuilder;
 import org.apache.hadoop.hbase.io.compress.Compression.Algorithm;
 import org.apache.hadoop.hbase.io.encoding.DataBlockEncoding;
+import org.apache.hadoop.hbase.util.FutureUtils;
 import org.apache.hadoop.hbase.util.Pair;
 
 /**
- * A connection to a server, and its one table. Unless described as self-keeping, the table has one region, and flushes
- * and compacts only when told to. So both servers read the same files, and no background work falls into one
+ * A connection to a server, and its one table. Unless described as self-keeping, the table keeps its regions, and
+ * flushes and compacts only when told to. So both servers read the same files, and no background work falls into one
  * workload's time by chance.
  */
 final class Fixture implements AutoCloseable {
@@ -36,24 +43,37 @@ final class Fixture implements AutoCloseable {
 
   private final Connection connection;
   private final Admin admin;
-  private final int rows;
+  private final int baseRows;
+  private AsyncConnection asyncConnection;
+  private Shape shape = Shape.BASE;
   private TableDescriptor descriptor;
   private boolean exists;
-  /** Whether the table has {@code descriptor} and holds the loaded rows, unchanged. */
+  /** Whether the table has {@code descriptor} and {@code shape}, and holds the loaded rows, unchanged. */
   private boolean loaded;
 
   Fixture(Server server, int rows) throws IOException {
     connection = ConnectionFactory.createConnection(server.configuration());
     admin = connection.getAdmin();
-    this.rows = rows;
+    baseRows = rows;
   }
 
   int rows() {
-    return rows;
+    return shape.rows(baseRows);
+  }
+
+  Shape shape() {
+    return shape;
   }
 
   Table table() throws IOException {
     return connection.getTable(NAME);
+  }
+
+  AsyncTable<?> asyncTable() throws IOException {
+    if (asyncConnection == null) {
+      asyncConnection = FutureUtils.get(ConnectionFactory.createAsyncConnection(connection.getConfiguration()));
+    }
+    return asyncConnection.getTable(NAME);
   }
 
   Regions regions() {
@@ -62,26 +82,34 @@ final class Fixture implements AutoCloseable {
 
   /** Says what kind of table later calls make. */
   void describe(DataBlockEncoding encoding, Durability durability, Algorithm codec) {
-    describe(TableDescriptorBuilder.newBuilder(NAME)
+    describe(Shape.BASE.codec(codec), encoding, durability, Map.of());
+  }
+
+  void describe(Shape wanted, DataBlockEncoding encoding, Durability durability, Map<String, String> settings) {
+    TableDescriptorBuilder table = TableDescriptorBuilder.newBuilder(NAME)
         .setColumnFamily(ColumnFamilyDescriptorBuilder.newBuilder(Rows.FAMILY).setDataBlockEncoding(encoding)
-            .setCompressionType(codec).build())
+            .setCompressionType(wanted.codec()).setMaxVersions(wanted.versions()).build())
         .setDurability(durability)
         .setSplitEnabled(false)
+        // Grampus would otherwise compact the deleted rows away.
+        .setCompactionEnabled(wanted.markers() == 0)
         .setMemStoreFlushSize(FLUSH_SIZE_BYTES)
         .setValue("hbase.hstore.compaction.min", "1000")
-        .setValue("hbase.hstore.blockingStoreFiles", "1000")
-        .build());
+        .setValue("hbase.hstore.blockingStoreFiles", "1000");
+    settings.forEach(table::setValue);
+    describe(wanted, table.build());
   }
 
   /** Later calls make a table with default settings but for its flush size. */
   void describeSelfKeeping(long flushSizeBytes) {
-    describe(TableDescriptorBuilder.newBuilder(NAME).setColumnFamily(ColumnFamilyDescriptorBuilder.of(Rows.FAMILY))
-        .setMemStoreFlushSize(flushSizeBytes).build());
+    describe(Shape.BASE, TableDescriptorBuilder.newBuilder(NAME)
+        .setColumnFamily(ColumnFamilyDescriptorBuilder.of(Rows.FAMILY)).setMemStoreFlushSize(flushSizeBytes).build());
   }
 
-  private void describe(TableDescriptor wanted) {
-    loaded &= wanted.equals(descriptor);
+  private void describe(Shape wantedShape, TableDescriptor wanted) {
+    loaded &= wanted.equals(descriptor) && wantedShape.equals(shape);
     descriptor = wanted;
+    shape = wantedShape;
   }
 
   void makeEmpty() throws IOException {
@@ -91,17 +119,40 @@ final class Fixture implements AutoCloseable {
       admin.deleteTable(NAME);
       exists = false;
     }
-    admin.createTable(descriptor);
+    if (shape.regions() == 1) {
+      admin.createTable(descriptor);
+    } else {
+      admin.createTable(descriptor, IntStream.range(1, shape.regions())
+          .mapToObj(region -> Rows.key((int) ((long) region * rows() / shape.regions()))).toArray(byte[][]::new));
+    }
     exists = true;
     connection.clearRegionLocationCache();
+    if (asyncConnection != null) {
+      asyncConnection.clearRegionLocationCache();
+    }
   }
 
-  /** Leaves all rows flushed, and cached as far as they fit. */
+  /** Leaves all rows where the shape wants them, and cached as far as they fit. */
   void makeLoaded() throws IOException {
-    if (!loaded) {
-      fill(Load.prepare(this));
-      loaded = true;
+    if (loaded) {
+      return;
     }
+    makeEmpty();
+    try (Table table = table()) {
+      Load.toShape(this, table);
+      boolean keepsItself = descriptor.isSplitEnabled();
+      // A large table, or a small memory, takes more than one flush.
+      if (!keepsItself && shape.filesWithMarkers() == 1 && files().stream().anyMatch(count -> count > 1)) {
+        regions().majorCompact();
+      }
+      verifyAll(table);
+    }
+    loaded = true;
+  }
+
+  /** Requires exactly the loaded rows. This also fills the block cache. */
+  void verifyAll(Table table) throws IOException {
+    Rows.scan(table, new Scan(), IntStream.range(0, rows()), shape.layout()::verify);
   }
 
   /** Runs a {@link Load} to its end, untimed. */
@@ -133,19 +184,31 @@ final class Fixture implements AutoCloseable {
     }
   }
 
+  /** In each region. */
   void requireFiles(int count) throws IOException {
-    List<Integer> files = admin.getRegionMetrics(admin.getRegionServers().iterator().next(), NAME).stream()
-        .map(RegionMetrics::getStoreFileCount).toList();
-    Rows.require(files.equals(List.of(count)), "not one region of " + count + " files", files);
+    List<Integer> files = files();
+    Rows.require(files.equals(Collections.nCopies(shape.regions(), count)), "not " + count + " files a region", files);
   }
 
-  /** Requires that the server has neither split the table nor begun to compact it. */
+  private List<Integer> files() throws IOException {
+    return admin.getRegionMetrics(admin.getRegionServers().iterator().next(), NAME).stream()
+        .map(RegionMetrics::getStoreFileCount).toList();
+  }
+
+  /** Requires that the server has neither split the table nor begun to compact it, and kept a loaded one's files. */
   void requireUndisturbed() throws IOException {
-    Rows.require(regions().list().size() == 1 && !regions().isCompacting(), "work that nobody asked for", NAME);
+    Rows.require(regions().list().size() == shape.regions() && !regions().isCompacting(), "work that nobody asked for",
+        NAME);
+    if (loaded) {
+      requireFiles(shape.filesWithMarkers());
+    }
   }
 
   @Override
   public void close() throws IOException {
+    if (asyncConnection != null) {
+      asyncConnection.close();
+    }
     connection.close();
   }
 }

@@ -13,7 +13,6 @@ record Group(String name, Method method) {
   static final List<Group> ALL = List.of(
       new Group("compaction", Compaction::measure),
       new Group("bulk-load", BulkLoad::measure),
-      new Group("uncached", Uncached::measure),
       new Group("amplification", Amplification::measure),
       new Group("schema", SchemaChanges::measure),
       new Group("spark", SparkScan::measure),

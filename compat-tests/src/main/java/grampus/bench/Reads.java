@@ -1,34 +1,52 @@
 package grampus.bench;
 
+import grampus.harness.Layout;
 import grampus.harness.Rows;
 import java.io.IOException;
+import java.util.List;
 import java.util.stream.IntStream;
-import org.apache.hadoop.hbase.CompareOperator;
 import org.apache.hadoop.hbase.client.Get;
+import org.apache.hadoop.hbase.client.Result;
 import org.apache.hadoop.hbase.client.Scan;
-import org.apache.hadoop.hbase.client.Table;
-import org.apache.hadoop.hbase.filter.BinaryPrefixComparator;
-import org.apache.hadoop.hbase.filter.ColumnRangeFilter;
-import org.apache.hadoop.hbase.filter.Filter;
-import org.apache.hadoop.hbase.filter.FilterList;
-import org.apache.hadoop.hbase.filter.FirstKeyOnlyFilter;
-import org.apache.hadoop.hbase.filter.KeyOnlyFilter;
-import org.apache.hadoop.hbase.filter.SingleColumnValueFilter;
 
-/** The jobs that only read. Rows are picked uniformly, and every cell returned is verified. */
+/** The jobs that read without a filter. Rows are picked uniformly, and every cell returned is verified. */
 final class Reads {
   static final int SHORT_SCAN_ROWS = 50;
   private static final int MULTI_GET_ROWS = 100;
-  private static final int WIDE_ROWS = 10;
-  private static final int SLICE_COLUMNS = 100;
 
   private Reads() {}
 
-  static Job get(Fixture fixture) throws IOException {
+  static Job.Either get(Fixture fixture) throws IOException {
+    fixture.makeLoaded();
+    int rows = fixture.rows();
+    Layout layout = fixture.shape().layout();
+    return (client, caller, random) -> {
+      int row = random.nextInt(rows);
+      return client.get(new Get(Rows.key(row))).thenApply(result -> {
+        layout.verify(result, row);
+        return 1;
+      });
+    };
+  }
+
+  /** One row in ten is not there. */
+  static Job exists(Fixture fixture) throws IOException {
     fixture.makeLoaded();
     return (table, thread, random) -> {
       int row = random.nextInt(fixture.rows());
-      Rows.verify(table.get(new Get(Rows.key(row))), row);
+      boolean isThere = random.nextInt(10) != 0;
+      Get get = new Get(isThere ? Rows.key(row) : Rows.keyAfter(row, 0));
+      Rows.require(table.exists(get) == isThere, "the opposite outcome", get);
+      return 1;
+    };
+  }
+
+  /** The key lies among those of every file, so only their bloom filters can spare the seeks. */
+  static Job missingRow(Fixture fixture) throws IOException {
+    fixture.makeLoaded();
+    return (table, thread, random) -> {
+      Result result = table.get(new Get(Rows.keyAfter(random.nextInt(fixture.rows()), 0)));
+      Rows.require(result.isEmpty(), "a row that was never written", result);
       return 1;
     };
   }
@@ -36,72 +54,48 @@ final class Reads {
   static Job multiGet(Fixture fixture) throws IOException {
     fixture.makeLoaded();
     return (table, thread, random) -> {
-      Rows.verifyGets(table, random.ints(MULTI_GET_ROWS, 0, fixture.rows()));
+      int[] rows = random.ints(MULTI_GET_ROWS, 0, fixture.rows()).toArray();
+      Result[] results = table.get(IntStream.of(rows).mapToObj(row -> new Get(Rows.key(row))).toList());
+      verify(List.of(results), IntStream.of(rows), fixture.shape().layout());
       return MULTI_GET_ROWS;
     };
   }
 
-  static Job shortScan(Fixture fixture, boolean reversed) throws IOException {
+  static Job.Either shortScan(Fixture fixture) throws IOException {
+    return shortScan(fixture, false);
+  }
+
+  static Job.Either reversedScan(Fixture fixture) throws IOException {
+    return shortScan(fixture, true);
+  }
+
+  private static Job.Either shortScan(Fixture fixture, boolean reversed) throws IOException {
     fixture.makeLoaded();
     int step = reversed ? -1 : 1;
-    return (table, thread, random) -> {
+    return (client, caller, random) -> {
       int lowest = random.nextInt(fixture.rows() - SHORT_SCAN_ROWS + 1);
       int first = reversed ? lowest + SHORT_SCAN_ROWS - 1 : lowest;
       Scan scan = new Scan().withStartRow(Rows.key(first)).setReversed(reversed).setLimit(SHORT_SCAN_ROWS);
-      Rows.scan(table, scan, IntStream.range(0, SHORT_SCAN_ROWS).map(i -> first + i * step), Rows::verify);
-      return 1;
+      return client.scan(scan.setReadType(Scan.ReadType.PREAD)).thenApply(results -> {
+        verify(results, IntStream.range(0, SHORT_SCAN_ROWS).map(i -> first + i * step), fixture.shape().layout());
+        return 1;
+      });
     };
   }
 
   static Job fullScan(Fixture fixture) throws IOException {
     fixture.makeLoaded();
     return (table, thread, random) -> {
-      Rows.verifyAll(table, fixture.rows());
+      fixture.verifyAll(table);
       return fixture.rows();
     };
   }
 
-  /** Keeps about one row in a hundred, by the value of a column in its middle. */
-  static Job filteredScan(Fixture fixture) throws IOException {
-    fixture.makeLoaded();
-    int column = Rows.COLUMNS / 2;
-    byte bound = 3;
-    Filter filter = new SingleColumnValueFilter(Rows.FAMILY, Rows.qualifier(column), CompareOperator.LESS,
-        new BinaryPrefixComparator(new byte[] {bound}));
-    int[] kept = IntStream.range(0, fixture.rows())
-        .filter(row -> Byte.compareUnsigned(Rows.value(row, column, 0)[0], bound) < 0).toArray();
-    return (table, thread, random) -> {
-      Rows.scan(table, new Scan().setFilter(filter), IntStream.of(kept), Rows::verify);
-      return fixture.rows();
-    };
-  }
-
-  static Job rowCount(Fixture fixture) throws IOException {
-    fixture.makeLoaded();
-    Filter filter = new FilterList(new FirstKeyOnlyFilter(), new KeyOnlyFilter());
-    return (table, thread, random) -> {
-      Rows.scan(table, new Scan().setFilter(filter), IntStream.range(0, fixture.rows()),
-          (result, row) -> Rows.require(Rows.cells(result, row, 1)[0].getValueLength() == 0, "a value", result));
-      return fixture.rows();
-    };
-  }
-
-  static Job wideRowSlice(Fixture fixture) throws IOException {
-    fixture.makeEmpty();
-    try (Table table = fixture.table()) {
-      for (int row = 0; row < WIDE_ROWS; row++) {
-        table.put(Rows.put(row, Rows.WIDE_COLUMNS));
-      }
-      fixture.regions().flush();
-      Rows.scan(table, new Scan(), IntStream.range(0, WIDE_ROWS),
-          (result, row) -> Rows.verify(result, row, 0, Rows.WIDE_COLUMNS));
+  private static void verify(List<Result> results, IntStream numbers, Layout layout) {
+    int[] rows = numbers.toArray();
+    Rows.require(results.size() == rows.length, "not " + rows.length + " rows", results.size());
+    for (int i = 0; i < rows.length; i++) {
+      layout.verify(results.get(i), rows[i]);
     }
-    return (table, thread, random) -> {
-      int row = random.nextInt(WIDE_ROWS);
-      int first = random.nextInt(Rows.WIDE_COLUMNS - SLICE_COLUMNS);
-      Filter slice = new ColumnRangeFilter(Rows.qualifier(first), true, Rows.qualifier(first + SLICE_COLUMNS), false);
-      Rows.verify(table.get(new Get(Rows.key(row)).setFilter(slice)), row, first, SLICE_COLUMNS);
-      return 1;
-    };
   }
 }

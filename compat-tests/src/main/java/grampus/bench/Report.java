@@ -1,6 +1,7 @@
 package grampus.bench;
 
 import grampus.bench.Figures.Better;
+import grampus.bench.Results.Line;
 import java.math.BigDecimal;
 import java.math.MathContext;
 import java.util.ArrayList;
@@ -13,93 +14,123 @@ import java.util.stream.Collectors;
 
 /** The results as Markdown. NaN stands for a figure that is missing, and spreads to each mean that needs it. */
 final class Report {
-  private record Column(String title, Better better, ToDoubleFunction<Measurement> figure) {
+  private record Column(String title, Better better, ToDoubleFunction<Line> figure) {
     ToDoubleFunction<Results> of(Workload workload) {
-      return results -> results.measurements.containsKey(workload)
-          ? figure.applyAsDouble(results.measurements.get(workload))
-          : Double.NaN;
+      return results -> figure.applyAsDouble(results.line(workload));
     }
   }
 
+  private static final Column CPU = new Column("Server CPU per operation, µs", Better.LOWER, Line::cpuMicros);
   private static final List<Column> COLUMNS = List.of(
-      new Column("Operations/s", Better.HIGHER, Measurement::operationsPerSecond),
-      new Column("p50 of a call, µs", Better.LOWER, measurement -> measurement.latencyMicros(0.5)),
-      new Column("p99 of a call, µs", Better.LOWER, measurement -> measurement.latencyMicros(0.99)),
-      new Column("Server CPU per operation, µs", Better.LOWER, Measurement::cpuMicrosPerOperation));
-  private static final double NOTABLE_COMPILER_SHARE = 0.05;
+      new Column("Operations/s", Better.HIGHER, Line::operationsPerSecond),
+      new Column("p50 of a call, µs", Better.LOWER, Line::p50Micros),
+      new Column("p99 of a call, µs", Better.LOWER, Line::p99Micros),
+      CPU);
 
-  private final Options options;
   private final Map<Contender, Results> results;
+  private final List<Workload> workloads;
+  private final List<Group> groups;
   private final StringBuilder text = new StringBuilder();
 
-  private Report(Options options, Map<Contender, Results> results) {
-    this.options = options;
+  /** Of what was asked for, all that some server has been through. */
+  Report(Options options, Map<Contender, Results> results) {
     this.results = results;
+    workloads = options.workloads().stream()
+        .filter(each -> results.values().stream().anyMatch(result -> result.lines.containsKey(each.name()))).toList();
+    groups = options.groups().stream()
+        .filter(each -> results.values().stream().anyMatch(result -> result.tables.containsKey(each.name()))).toList();
   }
 
-  static String markdown(Options options, Map<Contender, Results> results) {
-    Report report = new Report(options, results);
-    report.legend();
-    if (!options.workloads().isEmpty()) {
-      report.workloads();
-      report.unfinishedWarmUps();
-      report.peak();
+  String markdown() {
+    text.setLength(0);
+    legend();
+    if (!workloads.isEmpty()) {
+      workloads();
+      unfinishedWarmUps();
+      peak();
     }
-    options.groups().forEach(report::group);
-    return report.text.toString();
+    groups.forEach(this::group);
+    return text.toString();
+  }
+
+  String chart() {
+    List<Chart.Panel> panels = new ArrayList<>();
+    sections().forEach(section -> panels.add(new Chart.Panel(section.name(), section.workloads().stream()
+        .map(workload -> new Chart.Bar(workload.name(), ratio(CPU.of(workload), CPU.better()))).toList())));
+    panels.add(new Chart.Panel("all", List.of(new Chart.Bar("geometric mean", mean(CPU)))));
+    return Chart.svg("HBase's server CPU per operation over Grampus's" + (runs().size() > 1 ? ", from different runs"
+        : ""), panels);
+  }
+
+  private List<Section> sections() {
+    return Section.ALL.stream()
+        .map(section -> new Section(section.name(), section.workloads().stream().filter(workloads::contains).toList()))
+        .filter(section -> !section.workloads().isEmpty()).toList();
+  }
+
+  private List<String> runs() {
+    return results.values().stream().flatMap(result -> result.runs(workloads, groups).stream()).distinct().toList();
   }
 
   private void legend() {
-    text.append(String.format(Locale.ROOT, "%,d rows, %d s a workload. Figures are for %s.\n", options.rows(),
-        options.time().toSeconds(),
-        compares() ? "HBase / Grampus (how many times better Grampus is)" : options.contenders().get(0)));
+    text.append("Figures are for ")
+        .append(compares() ? "HBase / Grampus (how many times better Grampus is)" : results.keySet().iterator().next());
+    List<String> runs = runs();
+    if (runs.size() > 1) {
+      text.append(". **They are not from the same run.**\n\n");
+      results.forEach((contender, result) ->
+          text.append("- " + contender + ": " + String.join("; ", result.runs(workloads, groups)) + ".\n"));
+    } else {
+      text.append(runs.isEmpty() ? ". There are none.\n" : ", from one run: " + runs.get(0) + ".\n");
+    }
   }
 
   private void workloads() {
-    List<String> titles = new ArrayList<>(List.of("Workload", "Threads", "Operation"));
+    List<String> titles = new ArrayList<>(List.of("Workload", "Calls at once", "Operation"));
     COLUMNS.forEach(column -> titles.add(column.title()));
     header(titles);
-    for (Workload workload : options.workloads()) {
-      List<String> cells = new ArrayList<>(List.of(workload.name(), "" + workload.threads(), workload.operation()));
-      COLUMNS.forEach(column -> cells.add(cell(column.of(workload), column.better())));
-      row(cells);
+    for (Section section : sections()) {
+      row(List.of("**" + section.name() + "**"));
+      for (Workload workload : section.workloads()) {
+        List<String> cells = new ArrayList<>(List.of(workload.name(), "" + workload.threads(), workload.operation()));
+        COLUMNS.forEach(column -> cells.add(cell(column.of(workload), column.better())));
+        row(cells);
+      }
     }
     if (compares()) {
-      List<String> cells = new ArrayList<>(List.of("geometric mean", "", ""));
-      for (Column column : COLUMNS) {
-        double meanLog = options.workloads().stream()
-            .mapToDouble(workload -> Math.log(ratio(column.of(workload), column.better()))).average().orElseThrow();
-        cells.add(times(Math.exp(meanLog)));
-      }
+      List<String> cells = new ArrayList<>(List.of("**geometric mean**", "", ""));
+      COLUMNS.forEach(column -> cells.add(times(mean(column))));
       row(cells);
     }
+  }
+
+  private double mean(Column column) {
+    return Math.exp(workloads.stream().mapToDouble(workload -> Math.log(ratio(column.of(workload), column.better())))
+        .average().orElse(Double.NaN));
   }
 
   private void unfinishedWarmUps() {
     results.forEach((contender, result) -> {
-      List<String> compiling = new ArrayList<>();
-      result.measurements.forEach((workload, measurement) -> {
-        double share = measurement.server().compilerShare();
-        if (share > NOTABLE_COMPILER_SHARE) {
-          compiling.add(workload.name() + " " + Math.round(100 * share) + "%");
-        }
-      });
+      String compiling = workloads.stream()
+          .filter(workload -> result.line(workload).compilerShare() > Driver.WARM_COMPILER_SHARE)
+          .map(workload -> workload.name() + " " + Math.round(100 * result.line(workload).compilerShare()) + "%")
+          .collect(Collectors.joining(", "));
       if (!compiling.isEmpty()) {
-        text.append("\nThe JIT compiler still took part of " + contender + "'s CPU: ")
-            .append(String.join(", ", compiling)).append(".\n");
+        text.append("\nThe JIT compiler still took part of " + contender + "'s CPU: " + compiling + ".\n");
       }
     });
   }
 
   private void peak() {
-    text.append("\nResident at peak, given " + options.memoryMebibytes() + " MiB, MB: ")
-        .append(cell(result -> result.peakMegabytes, Better.LOWER)).append(".\n");
+    text.append("\nResident at peak, MB: ").append(cell(result -> workloads.stream()
+        .mapToDouble(workload -> result.line(workload).peakMegabytes()).max().orElseThrow(), Better.LOWER))
+        .append(".\n");
   }
 
   private void group(Group group) {
     header(List.of(group.name(), ""));
-    results.values().stream().flatMap(result -> result.figures.get(group).labels().stream()).distinct().forEach(
-        label -> row(List.of(label.text(), cell(result -> result.figures.get(group).median(label), label.better()))));
+    results.values().stream().flatMap(result -> result.figures(group).labels().stream()).distinct().forEach(
+        label -> row(List.of(label.text(), cell(result -> result.figures(group).median(label), label.better()))));
   }
 
   private boolean compares() {
@@ -128,13 +159,13 @@ final class Report {
     text.append("| ").append(String.join(" | ", cells)).append(" |\n");
   }
 
-  private static String times(double ratio) {
+  static String times(double ratio) {
     return Double.isFinite(ratio) ? number(ratio, 2) + "×" : "none";
   }
 
   private static String number(double value, int significantDigits) {
     if (Double.isNaN(value)) {
-      return "failed";
+      return "missing";
     }
     BigDecimal rounded = new BigDecimal(value, new MathContext(significantDigits));
     return String.format(Locale.ROOT, "%,." + Math.max(0, rounded.scale()) + "f", rounded);

@@ -4,12 +4,9 @@ import java.io.IOException;
 import java.util.Arrays;
 import java.util.List;
 import java.util.PrimitiveIterator;
-import java.util.Random;
 import java.util.function.ObjIntConsumer;
 import java.util.stream.IntStream;
 import org.apache.hadoop.hbase.Cell;
-import org.apache.hadoop.hbase.CellUtil;
-import org.apache.hadoop.hbase.KeyValue;
 import org.apache.hadoop.hbase.client.Get;
 import org.apache.hadoop.hbase.client.Put;
 import org.apache.hadoop.hbase.client.Result;
@@ -25,28 +22,21 @@ import org.apache.hadoop.hbase.util.Bytes;
  * key   = | "row" | row number: 12 digits |
  * value = | 96 bytes of seeded noise | edition: i32 |     Edition 0 is the one first written.
  * </pre>
+ *
+ * <p>These rows have ten such values. {@link Layout} makes rows of other sizes.
  */
 public final class Rows {
   public static final byte[] FAMILY = Bytes.toBytes("f");
   public static final int COLUMNS = 10;
   public static final int WIDE_COLUMNS = 10_000;
 
-  private static final int NOISE_BYTES = 96;
-  private static final int VALUE_BYTES = NOISE_BYTES + Integer.BYTES;
-  private static final int NOISE_OFFSET_BITS = 16;
-  private static final byte[] NOISE = new byte[(1 << NOISE_OFFSET_BITS) + NOISE_BYTES];
   private static final byte[] FIRST_KEY = Bytes.toBytes("row000000000000");
   private static final byte[][] QUALIFIERS = IntStream.range(0, WIDE_COLUMNS)
       .mapToObj(column -> Bytes.toBytes("%04d".formatted(column))).toArray(byte[][]::new);
+  public static final Layout LAYOUT = new Layout(COLUMNS, 100);
 
   /** The cells of a row as {@code KeyValue}s, which is how a log or a plain file holds them. */
-  public static final int STORED_BYTES =
-      COLUMNS * (int) KeyValue.getKeyValueDataStructureSize(FIRST_KEY.length, FAMILY.length, QUALIFIERS[0].length,
-          VALUE_BYTES);
-
-  static {
-    new Random(1).nextBytes(NOISE);
-  }
+  public static final int STORED_BYTES = LAYOUT.storedBytes();
 
   private Rows() {}
 
@@ -58,24 +48,21 @@ public final class Rows {
     return key;
   }
 
+  /** One of 256 keys between a row's and the next row's. */
+  public static byte[] keyAfter(int row, int n) {
+    return Bytes.add(key(row), new byte[] {(byte) n});
+  }
+
   public static byte[] qualifier(int column) {
     return QUALIFIERS[column];
   }
 
   public static byte[] value(int row, int column, int edition) {
-    int offset = noiseOffset(row, column, edition);
-    byte[] value = new byte[VALUE_BYTES];
-    System.arraycopy(NOISE, offset, value, 0, NOISE_BYTES);
-    Bytes.putInt(value, NOISE_BYTES, edition);
-    return value;
+    return LAYOUT.value(row, column, edition);
   }
 
   public static Put put(int row, int columns) {
-    Put put = new Put(key(row));
-    for (int column = 0; column < columns; column++) {
-      put.addColumn(FAMILY, qualifier(column), value(row, column, 0));
-    }
-    return put;
+    return new Layout(columns, LAYOUT.valueBytes()).put(row);
   }
 
   public static List<Put> puts(IntStream rows) {
@@ -116,15 +103,7 @@ public final class Rows {
 
   /** Requires a whole row, as first written. */
   public static void verify(Result result, int row) {
-    verify(result, row, 0, COLUMNS);
-  }
-
-  /** Requires exactly these columns of a row, as first written. */
-  public static void verify(Result result, int row, int firstColumn, int columns) {
-    Cell[] cells = cells(result, row, columns);
-    for (int i = 0; i < columns; i++) {
-      require(edition(cells[i], row, firstColumn + i) == 0, "an edition that was never written", cells[i]);
-    }
+    LAYOUT.verify(result, row);
   }
 
   /** Requires a row's key and a number of cells, and returns them. */
@@ -135,26 +114,9 @@ public final class Rows {
     return result.rawCells();
   }
 
-  /** Requires an intact value of this column, and returns its edition. */
-  public static int edition(Cell cell, int row, int column) {
-    require(CellUtil.matchingColumn(cell, FAMILY, qualifier(column)), "an unexpected column", cell);
-    require(cell.getValueLength() == VALUE_BYTES, "a value of another length", cell);
-    int edition = Bytes.toInt(cell.getValueArray(), cell.getValueOffset() + NOISE_BYTES);
-    int offset = noiseOffset(row, column, edition);
-    require(Bytes.equals(cell.getValueArray(), cell.getValueOffset(), NOISE_BYTES, NOISE, offset, NOISE_BYTES),
-        "a value that was never written", cell);
-    return edition;
-  }
-
   public static void require(boolean right, String fault, Object answer) {
     if (!right) {
       throw new IllegalStateException("wrong answer: " + fault + ": " + answer);
     }
-  }
-
-  private static int noiseOffset(int row, int column, int edition) {
-    long goldenRatio = 0x9E3779B97F4A7C15L;
-    long hash = (((long) row * WIDE_COLUMNS + column) * 31 + edition) * goldenRatio;
-    return (int) (hash >>> (Long.SIZE - NOISE_OFFSET_BITS));
   }
 }
