@@ -3,6 +3,7 @@ package grampus.bench;
 import grampus.harness.Layout;
 import grampus.harness.Rows;
 import java.io.IOException;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.function.IntPredicate;
@@ -96,8 +97,9 @@ final class Filtered {
     return (table, thread, random) -> {
       int[] firsts = IntStream.range(0, RANGES).map(i -> i * stride + random.nextInt(stride - RANGE_ROWS + 1))
           .toArray();
-      Filter filter = new MultiRowRangeFilter(IntStream.of(firsts)
-          .mapToObj(first -> new RowRange(Rows.key(first), true, Rows.key(first + RANGE_ROWS), false)).toList());
+      // The filter sorts its list in place.
+      Filter filter = new MultiRowRangeFilter(new ArrayList<>(IntStream.of(firsts)
+          .mapToObj(first -> new RowRange(Rows.key(first), true, Rows.key(first + RANGE_ROWS), false)).toList()));
       Rows.scan(table, new Scan().setFilter(filter),
           IntStream.of(firsts).flatMap(first -> IntStream.range(first, first + RANGE_ROWS)),
           fixture.shape().layout()::verify);

@@ -36,6 +36,7 @@ record Section(String name, List<Workload> workloads) {
   /**
    * Neighbours with the same shape and encoding share a loaded table. A line that is cheap to repeat comes before a
    * dear one that needs the same code compiled. The many regions are their process's last table, never to be dropped.
+   * A row index is of no use where a block holds only a row or two.
    */
   static final List<Section> ALL = List.of(
       new Section("writes",
@@ -75,7 +76,6 @@ record Section(String name, List<Workload> workloads) {
           rows("fuzzy-scan", BASE, ROW_INDEX_V1, Filtered::fuzzy)),
       new Section("ycsb", ycsb(Ycsb.Mix.A), ycsb(Ycsb.Mix.B), ycsb(Ycsb.Mix.C), ycsb(Ycsb.Mix.D), ycsb(Ycsb.Mix.E),
           ycsb(Ycsb.Mix.F)),
-      // A row index is of no use in a block that holds one row.
       new Section("sizes",
           calls("get-1-cell", ONE_CELL, ROW_INDEX_V1, Reads::get),
           calls("wide-row-get", WIDE, NONE, Reads::get),
@@ -129,7 +129,6 @@ record Section(String name, List<Workload> workloads) {
   }
 
   private static Workload ycsb(Ycsb.Mix mix) {
-    return new Workload(mix.title(), "operation", MAX_THREADS, BUFFERED, ROW_INDEX_V1,
-        fixture -> new Ycsb(fixture, mix), SMALL, false);
+    return calls(mix.title(), SMALL, ROW_INDEX_V1, fixture -> new Ycsb(fixture, mix));
   }
 }
