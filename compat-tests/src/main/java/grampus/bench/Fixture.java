@@ -3,6 +3,7 @@ package grampus.bench;
 import grampus.harness.Regions;
 import grampus.harness.Rows;
 import grampus.harness.Server;
+import grampus.harness.Threads;
 import java.io.IOException;
 import java.util.Collections;
 import java.util.List;
@@ -40,6 +41,7 @@ final class Fixture implements AutoCloseable {
   static final List<Algorithm> CODECS = List.of(Algorithm.NONE, Algorithm.ZSTD);
   private static final TableName NAME = TableName.valueOf("bench");
   private static final long FLUSH_SIZE_BYTES = 1L << 30;
+  private static final int FLUSHES_AT_ONCE = 8;
 
   private final Connection connection;
   private final Admin admin;
@@ -78,6 +80,13 @@ final class Fixture implements AutoCloseable {
 
   Regions regions() {
     return new Regions(admin, NAME);
+  }
+
+  /** Several regions at once, as each flush waits for the disk. */
+  void flush() throws IOException {
+    try (Threads threads = new Threads(FLUSHES_AT_ONCE)) {
+      threads.forEach(regions().list(), region -> admin.flushRegion(region.getRegionName()));
+    }
   }
 
   /** Says what kind of table later calls make. */

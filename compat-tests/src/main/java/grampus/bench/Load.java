@@ -59,7 +59,7 @@ final class Load implements Job {
         }
         table.delete(deletes);
       }
-      fixture.regions().flush();
+      fixture.flush();
     }
   }
 
@@ -79,7 +79,7 @@ final class Load implements Job {
     table.put(puts);
     written += count;
     if (written == flushAt && fixture.shape().files() > 0) {
-      fixture.regions().flush();
+      fixture.flush();
     }
     return count;
   }

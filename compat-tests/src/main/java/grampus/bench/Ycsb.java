@@ -79,7 +79,7 @@ final class Ycsb implements Job {
           batch.clear();
         }
       }
-      fixture.regions().flush();
+      fixture.flush();
       verify(table);
     }
   }
