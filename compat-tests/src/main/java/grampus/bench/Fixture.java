@@ -21,6 +21,7 @@ import org.apache.hadoop.hbase.client.ColumnFamilyDescriptorBuilder;
 import org.apache.hadoop.hbase.client.Connection;
 import org.apache.hadoop.hbase.client.ConnectionFactory;
 import org.apache.hadoop.hbase.client.Durability;
+import org.apache.hadoop.hbase.client.RegionLocator;
 import org.apache.hadoop.hbase.client.Scan;
 import org.apache.hadoop.hbase.client.SecureBulkLoadClient;
 import org.apache.hadoop.hbase.client.Table;
@@ -136,6 +137,10 @@ final class Fixture implements AutoCloseable {
     }
     exists = true;
     connection.clearRegionLocationCache();
+    // One scan of meta fills the client's cache, in place of one for each region.
+    try (RegionLocator locator = connection.getRegionLocator(NAME)) {
+      locator.getAllRegionLocations();
+    }
     if (asyncConnection != null) {
       asyncConnection.clearRegionLocationCache();
     }
