@@ -3,7 +3,7 @@
 use std::{
     collections::VecDeque,
     sync::{
-        Arc, OnceLock,
+        Arc,
         atomic::{AtomicBool, AtomicU64, Ordering},
     },
     time::Duration,
@@ -11,7 +11,7 @@ use std::{
 
 use futures_util::{FutureExt, StreamExt, stream::FuturesOrdered};
 use parking_lot::Mutex;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, SetOnce};
 
 use super::{
     LogPlace, Position,
@@ -53,7 +53,8 @@ pub struct Log {
     /// Bytes appended and not yet acknowledged.
     backlog_bytes: AtomicU64,
     segment_start: Arc<AtomicU64>,
-    failure: OnceLock<Error>,
+    /// Has waiters of its own, which every frame would otherwise wake.
+    failure: SetOnce<Error>,
     frame_waits: Notify,
     progress: Notify,
     frame_weight: u64,
@@ -80,7 +81,7 @@ impl Log {
             acknowledged: AtomicU64::new(first.0),
             backlog_bytes: AtomicU64::new(0),
             segment_start: Arc::default(),
-            failure: OnceLock::new(),
+            failure: SetOnce::new(),
             frame_waits: Notify::new(),
             progress: Notify::new(),
             frame_weight: place.frame_weight(),
@@ -145,11 +146,7 @@ impl Log {
 
     /// Waits until the log can take no more, and says why.
     pub async fn failed(&self) -> Error {
-        loop {
-            if let Err(error) = self.wait_until(|| false).await {
-                return error;
-            }
-        }
+        self.failure.wait().await.clone()
     }
 
     /// Ends the log: whatever is not yet acknowledged fails with `error`.
