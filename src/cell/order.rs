@@ -4,21 +4,38 @@ use std::cmp::Ordering;
 
 use super::{LATEST, Timestamp};
 
-/// Byte order, eight bytes at a time. Keys are short, and a call to `memcmp` costs more than comparing them.
+/// Byte order, a word at a time. Keys are short, and a call to `memcmp` costs more than comparing them.
 #[inline]
-pub fn compare_bytes(mut left: &[u8], mut right: &[u8]) -> Ordering {
-    while let (Some((a, left_rest)), Some((b, right_rest))) = (left.split_first_chunk(), right.split_first_chunk()) {
+pub fn compare_bytes(left: &[u8], right: &[u8]) -> Ordering {
+    let len = left.len().min(right.len());
+    let (a, b) = (&left[..len], &right[..len]);
+    for (a, b) in a.as_chunks::<8>().0.iter().zip(b.as_chunks().0) {
         if a != b {
             return u64::from_be_bytes(*a).cmp(&u64::from_be_bytes(*b));
         }
-        (left, right) = (left_rest, right_rest);
     }
-    left.iter().cmp(right)
+    last_word(a).cmp(&last_word(b)).then(left.len().cmp(&right.len()))
 }
 
+/// The last eight bytes, or all of fewer, in their order. Some may come twice, which spares a loop.
+#[inline]
+fn last_word(bytes: &[u8]) -> u64 {
+    match (bytes.last_chunk(), bytes.first_chunk().zip(bytes.last_chunk()), bytes) {
+        (Some(word), ..) => u64::from_be_bytes(*word),
+        (_, Some((first, last)), _) => {
+            u64::from(u32::from_be_bytes(*first)) << 32 | u64::from(u32::from_be_bytes(*last))
+        }
+        (.., []) => 0,
+        _ => u32::from_be_bytes([0, bytes[0], bytes[bytes.len() / 2], bytes[bytes.len() - 1]]).into(),
+    }
+}
+
+/// Neighbours in order mostly differ at their end.
 #[inline]
 pub fn same_bytes(left: &[u8], right: &[u8]) -> bool {
-    left.len() == right.len() && compare_bytes(left, right).is_eq()
+    left.len() == right.len()
+        && last_word(left) == last_word(right)
+        && (left.len() <= 8 || compare_bytes(left, right).is_eq())
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -97,6 +114,7 @@ mod tests {
         for _ in 0..20_000 {
             let (left, right) = (key(), key());
             assert_eq!(compare_bytes(&left, &right), left.cmp(&right), "{left:?} {right:?}");
+            assert_eq!(same_bytes(&left, &right), left == right, "{left:?} {right:?}");
         }
     }
 

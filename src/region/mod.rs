@@ -23,7 +23,7 @@ mod write;
 
 use std::sync::{
     Arc,
-    atomic::{AtomicBool, AtomicU64, Ordering},
+    atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering},
 };
 
 use arc_swap::ArcSwap;
@@ -87,6 +87,8 @@ pub struct Requests {
     reads: AtomicU64,
     writes: AtomicU64,
     filtered: AtomicU64,
+    /// The size of the answer to the last get that was not inline, if it was too long to be. Otherwise 0.
+    pub long_get_bytes: AtomicUsize,
 }
 
 impl Requests {

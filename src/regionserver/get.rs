@@ -1,5 +1,7 @@
 //! `Get`.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use hbase_protos as pb;
 
 use super::{
@@ -14,18 +16,31 @@ use crate::{
     rpc::{Call, Reply},
 };
 
+/// No budget counts the room for an answer, so a larger one has to grow into it.
+const MAX_GUESS_BYTES: usize = 2 << 20;
+
 impl RegionServer {
     pub(super) async fn get(&self, call: &Call) -> Result<Reply> {
         let request: Box<pb::GetRequest> = call.decode()?;
         let (region, env) = (self.node.region(&request.region.value)?, self.node.env());
+        // After one wide row comes another, whose inline try would be work thrown away.
+        let long_bytes = region.requests.long_get_bytes.load(Relaxed);
         let mut out = new_output(&call.peer, room_for_rows(1));
-        let (result, out) = match read_get(&request.get, &region, env, &mut out, &mut Pace::first_try(env)) {
-            Err(Error::WouldBlock) => {
-                let pool_env = env.clone();
-                let read = move || (read_get(&request.get, &region, &pool_env, &mut out, &mut Pace::patient()), out);
+        let inline =
+            (long_bytes == 0).then(|| read_get(&request.get, &region, env, &mut out, &mut Pace::first_try(env)));
+        let (result, out) = match inline {
+            None | Some(Err(Error::WouldBlock)) => {
+                let (pool_env, mut pace) = (env.clone(), Pace::patient());
+                let read = move || {
+                    out.reserve(long_bytes);
+                    let result = read_get(&request.get, &region, &pool_env, &mut out, &mut pace);
+                    let bytes = if pace.is_long() { out.byte_len().clamp(1, MAX_GUESS_BYTES) } else { 0 };
+                    region.requests.long_get_bytes.store(bytes, Relaxed);
+                    (result, out)
+                };
                 Box::pin(env.read(read)).await
             }
-            result => (result, out),
+            Some(result) => (result, out),
         };
         // Older clients do not look for a cell block here.
         let uses_block = call.peer.codec.is_some() && call.peer.version >= Some((1, 3));

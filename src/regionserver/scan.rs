@@ -168,6 +168,9 @@ impl OpenScan {
     fn fill(&mut self, ask: &Ask, pace: &mut Pace) -> Result<(pb::ScanResponse, Output)> {
         let guess_bytes = (self.last_reply_bytes / 8 * 9).max(room_for_rows(ask.results.min(ask.whole_rows)));
         let (mut response, mut out) = (pb::ScanResponse::default(), new_output(&ask.peer, guess_bytes));
+        let guess_rows = ask.results.min(ask.whole_rows).min(128);
+        (response.cells_per_result, response.partial_flag_per_result) =
+            (Vec::with_capacity(guess_rows), Vec::with_capacity(guess_rows));
         let heap_bytes = if ask.takes_partials { self.max_result_bytes } else { usize::MAX };
         let read_time_before = thread_read_time();
         let cuts = Cuts { cells: self.batch_cells, heap_bytes, for_time: true };

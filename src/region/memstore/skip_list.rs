@@ -19,6 +19,7 @@ use std::{
 };
 
 use super::arena::Arena;
+use crate::cell::prefetch;
 
 #[repr(C, align(8))]
 struct Body<T> {
@@ -162,6 +163,11 @@ impl<T, const HEIGHT: usize> SkipList<T, HEIGHT> {
                 // SAFETY: `before` was reached by a link at this level or a higher one, so it is that tall.
                 let link = before.map_or(&self.head[level], |node| unsafe { node.link(level) });
                 let next = Node::follow(link);
+                // If `next` is too far the search goes down, so the wait for that node can overlap this one.
+                if let Some(node) = before.filter(|_| level > 0) {
+                    // SAFETY: as above.
+                    prefetch(unsafe { node.link(level - 1) }.load(Relaxed), size_of::<Body<T>>() + 16);
+                }
                 // The node that stopped the level above need not be compared again.
                 match next.filter(|next| after.is_none_or(|after| after.body != next.body) && is_before(*next)) {
                     None => {

@@ -1,12 +1,16 @@
 //! A family's memstores and files as one cursor. Rows are compared once a row, and cells only where several sources
 //! hold the same row.
 
-use std::{cmp::Ordering, ops::Bound, sync::Arc};
+use std::{
+    cmp::{Ordering, Reverse},
+    ops::Bound,
+    sync::Arc,
+};
 
 use smallvec::SmallVec;
 
 use crate::{
-    cell::{Cell, ColumnKey, Cursor, Direction, RowOrder},
+    cell::{Cell, ColumnKey, Cursor, Direction, RowOrder, SequenceId},
     error::Result,
     region::{
         memstore::{Memstore, MemstoreCursor},
@@ -171,18 +175,26 @@ impl Merge {
         if rest.is_empty() {
             return;
         }
-        let rank = |index: usize| {
-            let cell = on_cursor!(&self.sources[index], cell())?;
-            Some((cell.column_key(), std::cmp::Reverse(cell.sequence()), index))
-        };
-        let least = self.by_row[..self.in_row].iter().filter_map(|&index| rank(index as usize)).min();
-        self.current = least.map_or(self.current, |(.., index)| index);
+        let mut least = None;
+        for index in self.by_row[..self.in_row].iter().map(|index| *index as usize) {
+            if let Some(cell) = on_cursor!(&self.sources[index], cell())
+                && least.is_none_or(|other| rank(index, cell) < rank(self.current, other))
+            {
+                (self.current, least) = (index, Some(cell));
+            }
+        }
     }
 
     #[inline]
     fn row_of(&self, index: u32) -> Option<&[u8]> {
         on_cursor!(&self.sources[index as usize], row())
     }
+}
+
+/// The order of the cells of one row, given their sources.
+#[inline(always)]
+fn rank(source: usize, cell: Cell<'_>) -> (ColumnKey<'_>, Reverse<SequenceId>, usize) {
+    (cell.column_key(), Reverse(cell.sequence()), source)
 }
 
 /// The order in which a scan meets two rows.

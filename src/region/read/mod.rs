@@ -9,6 +9,7 @@
 //! ```
 
 mod deletes;
+mod key_copy;
 mod matcher;
 mod merge;
 mod output;

@@ -68,6 +68,11 @@ impl Pace {
         }
     }
 
+    /// Whether a patient read has gone on for longer than an inline one may.
+    pub fn is_long(&self) -> bool {
+        matches!(self.kind, Kind::Patient) && usize::MAX - self.steps_left > INLINE_STEPS
+    }
+
     pub fn is_inline(&self) -> bool {
         matches!(self.kind, Kind::Inline(_))
     }

@@ -6,6 +6,7 @@ use bytes::Bytes;
 
 use super::{
     Cuts, Matcher, Output, Pace, Query,
+    key_copy::KeyCopy,
     merge::compare_rows,
     store::{StoreScanner, Target},
 };
@@ -71,7 +72,7 @@ pub struct RowReader {
     essential: usize,
     filter: Option<Filter>,
     judges_rows: bool,
-    row: Vec<u8>,
+    row: KeyCopy,
     stage: Stage,
     pub metrics: Metrics,
 }
@@ -109,7 +110,7 @@ impl RowReader {
         if essential < stores.len() && query.direction == Direction::Reverse {
             return Err(Error::Invalid("Reverse scan with loading CFs on demand is not supported".into()));
         }
-        let (filter, row, stage, metrics) = (query.filter, Vec::new(), Stage::BeforeRow, Metrics::default());
+        let (filter, row, stage, metrics) = (query.filter, KeyCopy::default(), Stage::BeforeRow, Metrics::default());
         let judges_rows = filter.as_ref().is_some_and(Filter::judges_rows);
         Ok(Self { scope, stores, essential, filter, judges_rows, row, stage, metrics })
     }
@@ -255,8 +256,7 @@ impl RowReader {
             self.stage = Stage::Finished;
             return;
         };
-        self.row.clear();
-        self.row.extend_from_slice(row);
+        self.row.set(row);
         self.stage = Stage::BeforeRow;
         match &mut self.stores[..self.essential] {
             [only] => only.is_on_row = true,

@@ -11,6 +11,7 @@ pub use retention::{Purge, Retention};
 use super::{
     FamilyQuery, Query,
     deletes::{Deletes, Hidden, Markers},
+    key_copy::KeyCopy,
     write_order::WriteOrder,
 };
 use crate::{
@@ -70,7 +71,7 @@ struct Rules {
 
 #[derive(Default)]
 struct Column {
-    qualifier: Vec<u8>,
+    qualifier: KeyCopy,
     /// Whether it can still yield a cell.
     is_open: bool,
     versions: u32,
@@ -159,7 +160,11 @@ impl Matcher {
             match self.deletes.hides(cell) {
                 Hidden::No => {}
                 Hidden::ThisVersion => return Ok(skip(Step::Cell)),
-                Hidden::RestOfColumn => return Ok(skip(self.leave_column())),
+                Hidden::RestOfColumn => {
+                    let step = self.leave_column();
+                    // As below, a step is tried before a seek.
+                    return Ok(skip(if self.qualifiers.is_empty() { Step::Cell } else { step }));
+                }
             }
         }
         if time_range != TimeRange::ALL && !time_range.contains(key.timestamp) {
@@ -209,8 +214,7 @@ impl Matcher {
             return;
         }
         let column = &mut self.column;
-        column.qualifier.clear();
-        column.qualifier.extend_from_slice(qualifier);
+        column.qualifier.set(qualifier);
         (self.has_column, column.is_open, column.versions, column.passed, column.last) = (true, true, 0, 0, None);
         self.deletes.start_column();
         if !self.qualifiers.is_empty() || self.hint.is_some() {
