@@ -11,25 +11,21 @@ import java.util.List;
 import java.util.Map;
 import java.util.SplittableRandom;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicReference;
 import java.util.stream.IntStream;
 import org.apache.hadoop.hbase.client.Table;
 import org.apache.hadoop.hbase.util.FutureUtils;
 
 /** Warms up and measures workloads on one server. */
 final class Driver {
-  /** Warm: JIT compilers take no more than this share of each process's CPU, for {@link #WARM_ROUNDS} in a row. */
-  static final double WARM_COMPILER_SHARE = 0.05;
   private static final Duration WARM_UP_ROUND = Duration.ofMillis(500);
-  private static final int WARM_ROUNDS = 2;
-  /** Workloads share most of their code, so a process gets two whole warm-ups, and a quarter more with each. */
-  private static final double FIRST_WARM_UPS = 2;
-  private static final double WARM_UPS_PER_WORKLOAD = 0.25;
-  private static final Duration IDLE_SAMPLE = Duration.ofMillis(25);
-  private static final int MAX_IDLE_SAMPLES = 200;
+  /** Workloads share most of their code, so a process gets three whole warm-ups, and a third more with each. */
+  private static final double FIRST_WARM_UPS = 3;
+  private static final double WARM_UPS_PER_WORKLOAD = 1.0 / 3;
   private static final Duration SETTLED = Duration.ofSeconds(5);
 
-  private final Meter client = new Meter(ProcessHandle.current().pid());
   private final Meter server;
+  private final WarmUp warmUp;
   private final Path tableFiles;
   private final Fixture fixture;
   /** What the workloads so far have left of the time for warming up, in units of one's limit. */
@@ -37,6 +33,7 @@ final class Driver {
 
   Driver(Server server, Fixture fixture) {
     this.server = new Meter(server.pid());
+    warmUp = new WarmUp(List.of(this.server, new Meter(ProcessHandle.current().pid())));
     tableFiles = server.tableFiles();
     this.fixture = fixture;
   }
@@ -54,7 +51,7 @@ final class Driver {
       long spentNanos = Math.min(System.nanoTime(), deadline) - start;
       Measurement measurement =
           measure(workload, isUsed ? workload.setup().prepare(fixture) : job, options.time(), onStart);
-      if (measurement.server().compilerShare() <= WARM_COMPILER_SHARE || System.nanoTime() >= deadline) {
+      if (measurement.server().compilerShare() <= WarmUp.WARM_COMPILER_SHARE || System.nanoTime() >= deadline) {
         spareWarmUps -= (double) spentNanos / Math.max(1, limitNanos);
         return measurement;
       }
@@ -62,25 +59,15 @@ final class Driver {
     }
   }
 
-  /** Runs a workload until neither process compiles any more, or the deadline. Returns whether it ran at all. */
+  /** Returns whether it ran at all. */
   private boolean warmUp(Workload workload, Job first, long deadline) throws IOException, InterruptedException {
-    Job job = first;
-    int round = 0;
-    for (int warmRounds = 0; warmRounds < WARM_ROUNDS && System.nanoTime() < deadline;) {
-      if (job.isOver(false)) {
-        job = workload.setup().prepare(fixture);
+    AtomicReference<Job> job = new AtomicReference<>(first);
+    return warmUp.run(deadline, round -> {
+      if (job.get().isOver(false)) {
+        job.set(workload.setup().prepare(fixture));
       }
-      Meter.Usage serverBefore = server.usage();
-      Meter.Usage clientBefore = client.usage();
-      Measurement run = run(workload, job, WARM_UP_ROUND, ++round);
-      // Among 32 busy threads a compiler hardly gets the core, so its backlog shows only in a pause.
-      awaitIdle();
-      double share = Math.max(server.since(serverBefore).compilerShare(), client.since(clientBefore).compilerShare());
-      // A job of a fixed size may be as long as many rounds.
-      int rounds = (int) (run.wallNanos() / WARM_UP_ROUND.toNanos());
-      warmRounds = share <= WARM_COMPILER_SHARE ? warmRounds + Math.max(1, rounds) : 0;
-    }
-    return round > 0;
+      return Duration.ofNanos(run(workload, job.get(), WARM_UP_ROUND, round).wallNanos());
+    });
   }
 
   Measurement measure(Workload workload, Duration time) throws IOException, InterruptedException {
@@ -90,7 +77,7 @@ final class Driver {
   /** The job is newly prepared, so that a server's speed and warm-up do not decide what the table holds. */
   private Measurement measure(Workload workload, Job job, Duration time, Runnable onStart)
       throws IOException, InterruptedException {
-    awaitIdle();
+    warmUp.awaitIdle();
     onStart.run();
     Measurement measurement = run(workload, job, time, 0);
     fixture.requireUndisturbed();
@@ -132,16 +119,5 @@ final class Driver {
     Meter.Usage used = server.since(before);
     return new Measurement(callers.stream().mapToLong(Caller::operations).sum(), wallNanos,
         callers.stream().flatMapToLong(Caller::latencyNanos).sorted().toArray(), used);
-  }
-
-  /** Waits, within bounds, until the two processes together use under a tenth of a core. */
-  private void awaitIdle() throws IOException, InterruptedException {
-    for (int sample = 0; sample < MAX_IDLE_SAMPLES; sample++) {
-      long before = server.cpuNanos() + client.cpuNanos();
-      Thread.sleep(IDLE_SAMPLE.toMillis());
-      if (server.cpuNanos() + client.cpuNanos() - before < IDLE_SAMPLE.toNanos() / 10) {
-        return;
-      }
-    }
   }
 }

@@ -47,26 +47,24 @@ final class Generator {
     /** A peak. The compilers' share shows whether the warm-up was long enough. */
     void report(String name, Figures report) {
       report.rate(name + ", calls/s", perSecond("calls"));
-      report.cost(name + ", server CPU per call, µs", server.cpuNanos() / 1e3 / get("calls"));
-      report.cost(name + ", JIT compilers' share of that, %", 100 * server.compilerShare());
+      report.cost(name + ", server CPU per call, µs", server.workNanos() / 1e3 / get("calls"));
+      report.cost(name + ", JIT compilers' share of all CPU, %", 100 * server.compilerShare());
     }
   }
 
   private static final int MAX_QUEUED = 1024;
   private static final int BATCH_ROWS = 1000;
   private static final Duration WARM_UP_ROUND = Duration.ofSeconds(1);
-  private static final double WARM_COMPILER_SHARE = 0.04;
-  private static final int WARM_ROUNDS = 2;
-  private static final Duration IDLE_SAMPLE = Duration.ofMillis(50);
-  private static final int MAX_IDLE_SAMPLES = 100;
 
   private final Server server;
   private final Fixture fixture;
+  private final WarmUp warmUp;
   private int runs;
 
   Generator(Server server, Fixture fixture) {
     this.server = server;
     this.fixture = fixture;
+    warmUp = new WarmUp(List.of(new Meter(server.pid())));
   }
 
   /** An unstarted server with buffered writes, which queues all that the generator has in flight. */
@@ -78,14 +76,11 @@ final class Generator {
 
   /** Runs until the server compiles no more, or the limit has passed. */
   void warmUp(Traffic traffic, int rows, Duration limit) throws IOException, InterruptedException {
-    Meter meter = new Meter(server.pid());
-    long deadline = System.nanoTime() + limit.toNanos();
-    for (int warmRounds = 0; warmRounds < WARM_ROUNDS && System.nanoTime() < deadline;) {
-      Meter.Usage before = meter.usage();
+    warmUp.run(System.nanoTime() + limit.toNanos(), round -> {
       run(traffic, rows, WARM_UP_ROUND);
-      awaitIdle();
-      warmRounds = meter.since(before).compilerShare() < WARM_COMPILER_SHARE ? warmRounds + 1 : 0;
-    }
+      // Runs start from rest, so two must be warm.
+      return WARM_UP_ROUND.dividedBy(2);
+    });
   }
 
   /** Calls on random rows below {@code rows}, once the server is idle. */
@@ -96,7 +91,7 @@ final class Generator {
     for (RegionInfo region : fixture.regions().list()) {
       arguments.addAll(List.of("--region", number(region.getStartKey()) + ":" + region.getRegionNameAsString()));
     }
-    awaitIdle();
+    warmUp.awaitIdle();
     Meter meter = new Meter(server.pid());
     Meter.Usage before = meter.usage();
     return new Run(Tools.run("load", arguments), meter.since(before));
@@ -116,17 +111,5 @@ final class Generator {
   /** That of the row with this key, or 0 for the empty key. */
   static int number(byte[] key) {
     return Integer.parseInt("0" + Bytes.toString(key).replaceAll("\\D", ""));
-  }
-
-  /** Waits, within bounds, until the server uses under a tenth of a core. */
-  private void awaitIdle() throws IOException, InterruptedException {
-    Meter meter = new Meter(server.pid());
-    for (int sample = 0; sample < MAX_IDLE_SAMPLES; sample++) {
-      long before = meter.cpuNanos();
-      Thread.sleep(IDLE_SAMPLE.toMillis());
-      if (meter.cpuNanos() - before < IDLE_SAMPLE.toNanos() / 10) {
-        return;
-      }
-    }
   }
 }

@@ -17,6 +17,6 @@ record Measurement(long operations, long wallNanos, long[] latencyNanos, Meter.U
   }
 
   double cpuMicrosPerOperation() {
-    return server.cpuNanos() / 1e3 / operations;
+    return server.workNanos() / 1e3 / operations;
   }
 }

@@ -112,11 +112,11 @@ final class Report {
   private void unfinishedWarmUps() {
     results.forEach((contender, result) -> {
       String compiling = workloads.stream()
-          .filter(workload -> result.line(workload).compilerShare() > Driver.WARM_COMPILER_SHARE)
+          .filter(workload -> result.line(workload).compilerShare() > WarmUp.WARM_COMPILER_SHARE)
           .map(workload -> workload.name() + " " + Math.round(100 * result.line(workload).compilerShare()) + "%")
           .collect(Collectors.joining(", "));
       if (!compiling.isEmpty()) {
-        text.append("\nThe JIT compiler still took part of " + contender + "'s CPU: " + compiling + ".\n");
+        text.append("\n" + contender + "'s JIT compiler, not counted, was still busy: " + compiling + ".\n");
       }
     });
   }

@@ -102,7 +102,7 @@ final class Tail {
     for (String percentile : List.of("p50", "p99", "p99.9", "max")) {
       figures.cost("mix, " + percentile + ", µs", run.get(percentile));
     }
-    figures.cost("mix, server CPU per call, µs", run.server().cpuNanos() / 1e3 / run.get("calls"));
+    figures.cost("mix, server CPU per call, µs", run.server().workNanos() / 1e3 / run.get("calls"));
     figures.rate("mix, files written", turnover.written());
     figures.rate("mix, files compacted away", compacted);
   }

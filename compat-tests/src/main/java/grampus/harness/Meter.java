@@ -12,6 +12,11 @@ import java.nio.file.Path;
 public record Meter(long pid) {
   /** CPU time, and the part of it that JIT compilers took. */
   public record Usage(long cpuNanos, long compilerNanos) {
+    /** Without the compilers', which a server that has run for hours no longer pays. */
+    public long workNanos() {
+      return cpuNanos - compilerNanos;
+    }
+
     public double compilerShare() {
       return (double) compilerNanos / Math.max(1, cpuNanos);
     }
