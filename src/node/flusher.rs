@@ -97,7 +97,7 @@ impl Node {
                     (region.clone(), unflushed, if region.has_stale_memstore() { 0 } else { region.flush_size_bytes() })
                 })
             };
-            let due = choose(self.online.load().values().filter_map(dirty).collect(), pressure);
+            let due = choose(self.online.read().values().filter_map(dirty).collect(), pressure);
             if due.is_empty() {
                 host.env.timeout(PERIOD, host.flush_wanted.notified()).await;
             } else if let Err(error) = self.flush_regions(&due).await {

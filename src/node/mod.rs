@@ -22,21 +22,17 @@ mod tests;
 
 use std::sync::{Arc, atomic::AtomicU64};
 
-use arc_swap::ArcSwap;
-use bytes::Bytes;
-use foldhash::fast::RandomState;
 use hbase_protos as pb;
 pub use imports::IMPORT_FOLDER;
-use indexmap::IndexMap;
 pub use lease::TERM as LEASE_TERM;
 pub use normalizer::NormalizerSettings;
-use parking_lot::Mutex;
 use tokio::sync::{Notify, Semaphore, watch};
 
 use self::{
     collector::{Collection, Leftovers},
     compactor::Compactions,
     lease::Lease,
+    online::Online,
     schema_locks::SchemaLocks,
     system_tables::SystemTables,
 };
@@ -76,9 +72,7 @@ pub struct Node {
     wal: Wal,
     load_turns: Semaphore,
     /// By encoded name, in an order that a seed can reproduce.
-    online: ArcSwap<IndexMap<Bytes, Arc<Region>, RandomState>>,
-    /// Held while `online` is replaced. Requests take no lock to find their region.
-    opening: Mutex<()>,
+    online: Online,
     compactions: Compactions,
     system: SystemTables,
     layout_changed: watch::Sender<()>,
@@ -121,8 +115,7 @@ impl Node {
             external_roots: options.external_roots,
             wal,
             load_turns: Semaphore::new(LOADS_AT_ONCE),
-            online: ArcSwap::default(),
-            opening: Mutex::default(),
+            online: Online::default(),
             compactions: Compactions::default(),
             layout_changed: watch::Sender::new(()),
             lease,
@@ -146,7 +139,7 @@ impl Node {
         self.lease.give_up();
         self.schema_locks.lock_for_good().await;
         self.quiesce(&self.regions()).await?;
-        self.online.store(Arc::default());
+        self.online.write().clear();
         let cluster = self.catalog.state().cluster.clone();
         let wals: Vec<_> = self.catalog.state().wals.values().copied().collect();
         let mut changes: Vec<_> = wals.iter().map(|wal| Change::DropWal(wal.boot)).collect();
@@ -187,7 +180,7 @@ impl Node {
     pub fn region(&self, name: &[u8]) -> Result<Arc<Region>> {
         self.check_lease()?;
         let encoded_name = RegionInfo::encoded_part(name);
-        let region = self.online.load().get(encoded_name).cloned();
+        let region = self.online.read().get(encoded_name).cloned();
         let not_serving = || Error::NotServingRegion(format!("{:.500}", Escaped(name).to_string()));
         region.or_else(|| self.system_region(encoded_name)).or_else(|| self.primary_of(name)).ok_or_else(not_serving)
     }
@@ -195,12 +188,12 @@ impl Node {
     /// Reads that are sent to a replica get the primary's answer.
     fn primary_of(&self, name: &[u8]) -> Option<Arc<Region>> {
         let (primary, replica) = RegionInfo::replica_named(name)?;
-        self.online.load().get(RegionInfo::encoded_part(&primary)).filter(|it| replica < it.table.replicas).cloned()
+        self.online.read().get(RegionInfo::encoded_part(&primary)).filter(|it| replica < it.table.replicas).cloned()
     }
 
     /// The open regions, other than those of system tables.
     pub fn regions(&self) -> Vec<Arc<Region>> {
-        self.online.load().values().cloned().collect()
+        self.online.read().values().cloned().collect()
     }
 
     pub fn all_regions(&self) -> Vec<Arc<Region>> {
@@ -208,7 +201,7 @@ impl Node {
     }
 
     pub fn regions_of(&self, table: &TableName) -> Vec<Arc<Region>> {
-        let (state, online) = (self.catalog.state(), self.online.load());
+        let (state, online) = (self.catalog.state(), self.online.read());
         let stored = state.tables.get(table).into_iter().flat_map(|table| table.regions.values());
         let open = stored.filter_map(|region| online.get(region.info.encoded_name()));
         open.chain(self.system_region_of(table)).cloned().collect()

@@ -18,7 +18,7 @@ impl Node {
             let state = self.catalog.state();
             (state.tables.keys().cloned().collect(), state.wals.range(..self.wal.boot).map(|(_, wal)| *wal).collect())
         };
-        self.open_regions(&tables, &[]);
+        tables.iter().for_each(|table| drop(self.open_regions(table, &[])));
         self.load_nonces().await?;
         let regions = self.regions().into_iter().map(|region| (region.info.id, region)).collect();
         for wal in wals {
