@@ -3,7 +3,7 @@
 //! Cursors move by row, and then by cell within the row. A merge therefore compares rows once a row and not once a
 //! cell, and a reversed scan differs from a forward one only in how it finds the next row.
 
-use std::ops::Bound;
+use std::{ops::Bound, time::Instant};
 
 use super::{Cell, ColumnKey};
 use crate::error::Result;
@@ -20,12 +20,18 @@ pub enum Direction {
 pub enum Io {
     /// Fail with [`WouldBlock`](crate::error::Error::WouldBlock).
     CacheOnly,
-    /// Read it and cache it if that is quick, because the kernel holds it. Otherwise fail likewise.
-    ReadResident,
+    /// Until this time, read it and cache it if that is quick, because the kernel holds it. Otherwise fail likewise.
+    ReadResident(Instant),
     /// Read it and cache it.
     Read,
     /// Read it and leave the cache alone, as for a client's `setCacheBlocks(false)`.
     ReadUncached,
+}
+
+impl Io {
+    pub fn may_wait(self) -> bool {
+        matches!(self, Self::Read | Self::ReadUncached)
+    }
 }
 
 /// A position in the cells of one family. It starts on no row. After an error it must be dropped.

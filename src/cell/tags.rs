@@ -28,6 +28,10 @@ pub fn push_ttl_tag(out: &mut Vec<u8>, encoded: &[u8], ttl_ms: i64) {
 }
 
 impl Cell<'_> {
+    pub fn is_mob_reference(self) -> bool {
+        self.is_put() && self.has_tag(MOB_REFERENCE_TAG)
+    }
+
     pub fn has_tag(self, wanted: u8) -> bool {
         tags(self.tags).any(|(kind, _)| kind == wanted)
     }

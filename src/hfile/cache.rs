@@ -122,7 +122,7 @@ impl FileCache {
 
     /// Threads that miss the same block together wait for one load, unless `io` forbids waiting.
     pub fn load(&self, offset: u64, io: Io, load: impl FnOnce() -> Result<Block>) -> Result<Block> {
-        let patience = (io == Io::ReadResident).then_some(Duration::ZERO);
+        let patience = (!io.may_wait()).then_some(Duration::ZERO);
         let place = match self.cache.blocks.get_value_or_guard(&BlockId { file: self.file, offset }, patience) {
             GuardResult::Value(block) => return Ok(block),
             GuardResult::Timeout => return Err(Error::WouldBlock),

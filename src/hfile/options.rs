@@ -4,7 +4,7 @@ use crate::cell::{MAX_ROW_LEN, Timestamp};
 
 #[derive(Clone, Copy, Debug)]
 pub struct WriterOptions {
-    /// A data block ends before its cells take this much, not counting encoding and compression.
+    /// A data block ends before its cells take this much, unless they are one, or have equal keys.
     pub block_size_bytes: usize,
     pub bloom: Bloom,
     pub encoding: Encoding,

@@ -13,15 +13,12 @@ use crate::storage::ReadAt;
 
 /// An index block and a bloom chunk may lie between neighbouring data blocks.
 const MAX_GAP_BYTES: u64 = 288 << 10;
-/// Three usual blocks, or about a tenth of a millisecond.
-const MAX_QUICK_BYTES: usize = 200 << 10;
 
 /// The latest read. The next is twice its size if it carries on from it, in either direction, and otherwise exact.
 pub struct ReadAhead {
     offset: u64,
     window: Bytes,
     max_bytes: u64,
-    quick_bytes: usize,
 }
 
 impl Default for ReadAhead {
@@ -32,7 +29,7 @@ impl Default for ReadAhead {
 
 impl ReadAhead {
     pub fn up_to(max_bytes: u64) -> Self {
-        Self { offset: 0, window: Bytes::new(), max_bytes, quick_bytes: 0 }
+        Self { offset: 0, window: Bytes::new(), max_bytes }
     }
 
     pub fn forget(&mut self) {
@@ -47,7 +44,7 @@ impl ReadAhead {
             if let Some(block) = timed(|| source.read_resident(wanted.offset, wanted.len as usize)) {
                 return Ok(block);
             }
-            if io == Io::ReadResident {
+            if !io.may_wait() {
                 return Err(Error::WouldBlock);
             }
             self.move_window(source, wanted, limit)?;
@@ -59,12 +56,6 @@ impl ReadAhead {
             self.forget();
         }
         Ok(block)
-    }
-
-    /// Counts bytes toward what a read that must be quick may load from one file, and says whether they still fit.
-    pub fn allows_quick(&mut self, bytes: usize) -> bool {
-        self.quick_bytes += bytes;
-        self.quick_bytes <= MAX_QUICK_BYTES
     }
 
     fn held(&self) -> Range<u64> {

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
+use std::time::Instant;
 
 use bytes::Bytes;
 
@@ -21,6 +22,8 @@ use crate::storage::ReadAt;
 
 /// A read of more columns would spend longer on a ROWCOL filter than on the file.
 const MOST_BLOOM_QUALIFIERS: usize = 16;
+/// The largest block, stored or decoded, that a read loads if it must be quick.
+const MAX_QUICK_LEN: usize = 160 << 10;
 
 /// As in HBase, [`Io::ReadUncached`] keeps only data out of the cache: every read needs index and bloom blocks.
 pub struct HFile {
@@ -90,7 +93,7 @@ impl HFile {
     pub(super) fn tail(&self, io: Io) -> Result<&Tail> {
         match self.tail.get() {
             Some(tail) => Ok(tail),
-            None if matches!(io, Io::CacheOnly | Io::ReadResident) => Err(Error::WouldBlock),
+            None if !io.may_wait() => Err(Error::WouldBlock),
             None => {
                 let tail = Tail::read(&self.name, self.size_bytes, &*self.source)?;
                 Ok(self.tail.get_or_init(|| tail))
@@ -142,22 +145,27 @@ impl HFile {
 
     #[inline(never)]
     fn read_body(&self, kind: BlockKind, extent: Extent, io: Io, reads: &mut ReadAhead) -> Result<Bytes> {
-        let (tail, is_hurried) = (self.tail(io)?, io == Io::ReadResident);
+        let tail = self.tail(io)?;
         if extent.end() > tail.offset || extent.len as usize > MAX_BLOCK_LEN {
             return Err(self.damaged(extent, "has an impossible length"));
         }
-        if is_hurried && !(tail.decompressor.is_quick() && reads.allows_quick(extent.len as usize)) {
+        if matches!(io, Io::ReadResident(deadline) if !tail.decompressor.is_quick() || Instant::now() >= deadline) {
             return Err(Error::WouldBlock);
         }
+        let check_len =
+            |len: usize| if io.may_wait() || len <= MAX_QUICK_LEN { Ok(()) } else { Err(Error::WouldBlock) };
+        check_len(extent.len as usize)?;
         let stored = reads.read(&*self.source, extent, tail.offset, io)?;
         let frame = Frame::read(&mut Input(&stored)).map_err(|why| self.damaged(extent, why))?;
-        if is_hurried && !reads.allows_quick(frame.uncompressed_len.saturating_sub(stored.len())) {
-            return Err(Error::WouldBlock);
-        }
-        Ok(match frame.body(kind, tail.decompressor).map_err(|why| self.damaged(extent, why))? {
+        check_len(frame.uncompressed_len)?;
+        let body = match frame.body(kind, tail.decompressor).map_err(|why| self.damaged(extent, why))? {
             Cow::Borrowed(body) => stored.slice_ref(body),
             Cow::Owned(body) => body.into(),
-        })
+        };
+        if kind == BlockKind::EncodedData {
+            check_len(tail.codec.plain_len(&body))?;
+        }
+        Ok(body)
     }
 }
 

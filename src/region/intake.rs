@@ -6,7 +6,7 @@ use bytes::Bytes;
 
 use super::{Host, Reference};
 use crate::{
-    cell::{Cell, Cursor, Direction, Escaped, Io, MOB_REFERENCE_TAG, VISIBILITY_TAG},
+    cell::{Cell, Cursor, Direction, Escaped, Io, VISIBILITY_TAG},
     error::{Error, Result},
     hfile::{Audit, BlockCache, FileCursor, HFile, Totals},
     storage::ReadAt,
@@ -68,7 +68,7 @@ impl ForeignFile {
             let mut row = last_row.as_deref();
             for cell in cells {
                 self.check_labels(*cell)?;
-                if cell.has_tag(MOB_REFERENCE_TAG) {
+                if cell.is_mob_reference() {
                     let advice = "Move its table with `grampus import`, which fetches the values";
                     return Err(Error::Invalid(format!("{} refers to MOB files of HBase's. {advice}", self.name)));
                 }

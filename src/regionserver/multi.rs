@@ -8,7 +8,7 @@ use super::{
     RegionServer,
     get::read_get,
     multi_plan::{Actions, Index, Step, plan},
-    results::{inline, new_output, push_result, reply, room_for_rows},
+    results::{inline, new_output, push_result, reply},
 };
 use crate::{
     env::Env,
@@ -134,7 +134,6 @@ impl Run<'_> {
 
     async fn gets(&mut self, region: &Arc<Region>, gets: Vec<(Index, pb::Get)>) {
         let env = self.server.node.env();
-        self.answers.out.reserve(room_for_rows(gets.len()));
         let done = self.answers.read(&gets, region, env, &mut self.inline_pace);
         if done < gets.len() {
             let (mut answers, region, pool_env) = (std::mem::take(&mut self.answers), region.clone(), env.clone());

@@ -48,6 +48,14 @@ impl Codec {
         out
     }
 
+    /// At most how long the plain layout of an intact block is.
+    pub fn plain_len(self, body: &[u8]) -> usize {
+        match self.encoding {
+            Encoding::None | Encoding::RowIndexV1 => body.len(),
+            _ => body.get(2..).and_then(|encoded| Input(encoded).u32()).unwrap_or(0),
+        }
+    }
+
     /// The plain layout, whose cells are still to be checked.
     pub fn decode(self, body: Bytes) -> Option<Bytes> {
         let encoded = body.strip_prefix(&(self.encoding as u16).to_be_bytes());
@@ -55,7 +63,8 @@ impl Codec {
             Encoding::None => Some(body),
             Encoding::RowIndexV1 => {
                 let (rest, len) = encoded?.split_last_chunk()?;
-                Some(body.slice_ref(rest.get(..u32::from_be_bytes(*len) as usize)?))
+                // A copy, so that the cache does not hold the index.
+                Some(Bytes::copy_from_slice(rest.get(..u32::from_be_bytes(*len) as usize)?))
             }
             Encoding::Prefix => self.read_deltas(encoded?, Decoder::read_prefix),
             Encoding::Diff => self.read_deltas(encoded?, Decoder::read_diff),
@@ -113,6 +122,6 @@ impl Codec {
                 if self.has_tag_dictionary { dictionary.read(&mut input, tags_len)? } else { input.take(tags_len)? };
             self.format.put_suffix(&mut plain, tags, self.format.read_sequence(&mut input)?);
         }
-        input.is_empty().then(|| plain.into())
+        input.is_empty().then(|| plain.into_boxed_slice().into())
     }
 }

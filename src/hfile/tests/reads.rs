@@ -1,5 +1,7 @@
 //! What is asked of storage, and what stays in the cache.
 
+use std::time::{Duration, Instant};
+
 use super::*;
 use crate::cell::ColumnKey;
 use crate::error::Error;
@@ -75,21 +77,29 @@ fn a_get_reads_only_the_block_of_its_row() {
 }
 
 #[test]
-fn a_read_that_must_be_quick_loads_only_a_few_resident_blocks_of_a_quick_codec() {
-    let cells = rows(500, 1000);
-    for (compression, is_quick) in [(Compression::None, true), (Compression::Zstd, true), (Compression::Gz, false)] {
-        let source = Watched::with(&cells, WriterOptions { compression, ..Default::default() });
+fn a_read_that_must_be_quick_loads_only_small_resident_blocks_of_a_quick_codec_in_time() {
+    let (cells, usual) = (rows(500, 1000), WriterOptions::default());
+    let large = WriterOptions { block_size_bytes: 1 << 20, ..usual };
+    let (in_time, too_late) =
+        (Io::ReadResident(Instant::now() + Duration::from_secs(3600)), Io::ReadResident(Instant::now()));
+    for (options, is_quick) in [
+        (usual, true),
+        (WriterOptions { compression: Compression::Zstd, encoding: Encoding::FastDiff, ..usual }, true),
+        (WriterOptions { compression: Compression::Gz, ..usual }, false),
+        (large, false),
+        (WriterOptions { compression: Compression::Zstd, ..large }, false),
+        (WriterOptions { encoding: Encoding::FastDiff, ..large }, false),
+    ] {
+        let source = Watched::with(&cells, options);
         let file = source.open();
-        let get = || {
-            FileCursor::new(file.clone(), Io::ReadResident).seek_row(Bound::Included(b"row00007"), Direction::Forward)
-        };
-        assert_eq!((get(), source.take_reads().len()), (Err(Error::WouldBlock), 0));
+        let get = |io| FileCursor::new(file.clone(), io).seek_row(Bound::Included(b"row00007"), Direction::Forward);
+        assert_eq!((get(in_time), source.take_reads().len()), (Err(Error::WouldBlock), 0));
         file.tail(Io::Read).unwrap();
         source.take_reads();
-        assert_eq!(get(), Err(Error::WouldBlock));
+        assert_eq!(get(in_time), Err(Error::WouldBlock));
         *source.is_resident.lock() = true;
-        assert_eq!(get(), if is_quick { Ok(()) } else { Err(Error::WouldBlock) });
-        assert_eq!(scan(&file, Io::ReadResident, Direction::Forward), Err(Error::WouldBlock));
+        assert_eq!(get(too_late), Err(Error::WouldBlock));
+        assert_eq!(get(in_time), if is_quick { Ok(()) } else { Err(Error::WouldBlock) }, "{options:?}");
         assert_eq!(scan(&file, Io::Read, Direction::Forward).unwrap(), cells);
         assert_eq!(source.take_reads(), [0usize; 0]);
     }

@@ -46,7 +46,7 @@ impl<'a> MobFiles<'a> {
 
     /// Hands on the cell with its true value. `holder` names its file.
     pub fn resolve(&mut self, cell: Cell<'_>, holder: &str, keep: impl FnOnce(Cell<'_>) -> Result<()>) -> Result<()> {
-        if !cell.is_put() || !cell.has_tag(MOB_REFERENCE_TAG) {
+        if !cell.is_mob_reference() {
             return keep(cell);
         }
         let name = cell.value().get(4..).unwrap_or_default();

@@ -1,6 +1,6 @@
 //! How long a read may go on, and whether it may wait for storage.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::{
     cell::Io,
@@ -13,6 +13,8 @@ use crate::{
 const BYTES_PER_STEP: usize = 256;
 /// About a tenth of a millisecond: as long as one call may hold up the others on its connection.
 const INLINE_STEPS: usize = 8192;
+/// After this it starts to load no block. Simulated storage has none resident, so the real clock upsets no seeded run.
+const INLINE_TIME: Duration = Duration::from_micros(200);
 /// More than the reply to a scan with a client's default settings.
 const UNCHARGED_BYTES: usize = 3 << 20;
 const STEPS_BETWEEN_CLOCK_READS: usize = 256;
@@ -43,7 +45,8 @@ impl Pace {
     /// The same, for a client's lone read. Handing it to another thread costs about as much as loading a block that
     /// the kernel holds, and pays only if that thread finds a core. Otherwise the read loads a few such blocks itself.
     pub fn first_try(env: &Env) -> Self {
-        Self::new(Kind::Inline(if env.has_spare_core() { Io::CacheOnly } else { Io::ReadResident }), INLINE_STEPS)
+        let io = if env.has_spare_core() { Io::CacheOnly } else { Io::ReadResident(Instant::now() + INLINE_TIME) };
+        Self::new(Kind::Inline(io), INLINE_STEPS)
     }
 
     pub fn patient() -> Self {
