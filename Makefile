@@ -1,4 +1,4 @@
-# `make test` needs Rust, a JDK, Maven, and either minio or micromamba on PATH.
+# `make test` needs Rust, a JDK, Maven and micromamba, with which it installs MinIO and JDK 8.
 
 MAVEN := mvn --batch-mode --no-transfer-progress --file compat-tests/pom.xml
 KILL_ROUNDS ?= 5
@@ -14,11 +14,12 @@ PACKAGES = $(if $(filter Linux,$(shell uname)),--workspace)
 DIST = grampus-$(shell cargo pkgid --package grampus | sed 's/.*[\#@]//')-$(shell rustc --print host-tuple)
 
 .PHONY: test test-full test-rust test-java test-hbase test-upstream test-differential test-clients test-install
-.PHONY: test-connectors test-migration lint lint-rust lint-java lint-others binary shell fuzz bench soak dist
+.PHONY: test-connectors test-main-connectors test-migration
+.PHONY: lint lint-rust lint-java lint-others binary shell fuzz bench soak dist
 # The Java targets share compat-tests/target.
 .NOTPARALLEL:
 
-test: lint-rust lint-java test-rust test-java
+test: lint-rust lint-java test-rust test-java test-main-connectors
 
 test-full: KILL_ROUNDS = 20
 test-full: EVERY_LAYOUT = true
@@ -53,6 +54,9 @@ test-migration: binary
 
 test-connectors: binary
 	scripts/java grampus.connectors.Suite $(CONNECTORS)
+
+test-main-connectors: binary
+	scripts/java grampus.connectors.Suite spark mapreduce hive
 
 test-install: dist
 	scripts/test-install target/dist/$(DIST).tar.gz
