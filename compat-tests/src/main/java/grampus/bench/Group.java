@@ -9,16 +9,18 @@ record Group(String name, Method method) {
     void measure(Contender contender, Options options, Figures figures) throws IOException, InterruptedException;
   }
 
+  static final Group FLOORS = new Group("floors", Floors::measure);
+
   /** Starts come last, when the client is warm. */
   static final List<Group> ALL = List.of(
+      FLOORS,
+      new Group("peak", Peak::measure),
+      new Group("tail", Tail::measure),
+      new Group("cores", Cores::measure),
       new Group("compaction", Compaction::measure),
       new Group("bulk-load", BulkLoad::measure),
       new Group("amplification", Amplification::measure),
       new Group("schema", SchemaChanges::measure),
       new Group("spark", SparkScan::measure),
-      new Group("peak", Peak::measure),
-      new Group("tail", Tail::measure),
-      new Group("cores", Cores::measure),
-      new Group("floors", Floors::measure),
       new Group("process", Startup::measure));
 }

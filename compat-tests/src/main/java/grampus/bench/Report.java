@@ -88,12 +88,19 @@ final class Report {
   private void workloads() {
     List<String> titles = new ArrayList<>(List.of("Workload", "Calls at once", "Operation"));
     COLUMNS.forEach(column -> titles.add(column.title()));
+    boolean hasFloors = groups.contains(Group.FLOORS) && results.containsKey(Contender.GRAMPUS);
+    if (hasFloors) {
+      titles.add("Floor, µs (Grampus over it)");
+    }
     header(titles);
     for (Section section : sections()) {
       row(List.of("**" + section.name() + "**"));
       for (Workload workload : section.workloads()) {
         List<String> cells = new ArrayList<>(List.of(workload.name(), "" + workload.threads(), workload.operation()));
         COLUMNS.forEach(column -> cells.add(cell(column.of(workload), column.better())));
+        if (hasFloors) {
+          cells.add(floor(workload));
+        }
         row(cells);
       }
     }
@@ -102,6 +109,12 @@ final class Report {
       COLUMNS.forEach(column -> cells.add(times(mean(column))));
       row(cells);
     }
+  }
+
+  private String floor(Workload workload) {
+    Results grampus = results.get(Contender.GRAMPUS);
+    double micros = Floor.of(workload).cpuMicros(workload, grampus.figures(Group.FLOORS));
+    return number(micros, 2) + " (" + times(grampus.line(workload).cpuMicros() / micros) + ")";
   }
 
   private double mean(Column column) {
