@@ -12,6 +12,8 @@ mod writes;
 
 use std::{ops::Bound, time::Duration};
 
+use bytes::Bytes;
+
 use super::*;
 use crate::{
     cell::{Cell, CellBlock, CellParts, Kind, LATEST, TimeRange},
