@@ -4,7 +4,8 @@ use crate::cell::{MAX_ROW_LEN, Timestamp};
 
 #[derive(Clone, Copy, Debug)]
 pub struct WriterOptions {
-    /// A data block ends before its cells take this much, unless they are one, or have equal keys.
+    /// A data block ends once its cells take this much, before encoding and compression. That is HBase's rule, and
+    /// shows in the rows at which regions split.
     pub block_size_bytes: usize,
     pub bloom: Bloom,
     pub encoding: Encoding,

@@ -86,8 +86,7 @@ impl Writer {
                     return Err(refuse(cell, &format!("it cannot follow {latest:?}")));
                 }
                 let limit = if by_key == Ordering::Equal { MAX_BLOCK_FILL } else { self.options.block_size_bytes };
-                // With its frame, a block must not pass a power of two by a little: the allocator would add a quarter.
-                if self.block.len() + cell.key_value().len() + cell.tags().len() > limit - limit / 512 {
+                if self.block.len() >= limit {
                     let boundary = boundary_between(latest, cell);
                     self.close_block()?;
                     self.boundary = boundary;

@@ -106,16 +106,6 @@ fn a_read_that_must_be_quick_loads_only_small_resident_blocks_of_a_quick_codec_i
 }
 
 #[test]
-fn a_block_and_its_frame_fit_the_block_size() {
-    let source = Watched::new(&rows(1000, 100), 64 << 10);
-    let file = source.open();
-    file.tail(Io::Read).unwrap();
-    source.take_reads();
-    FileCursor::new(file, Io::Read).seek_row(Bound::Unbounded, Direction::Forward).unwrap();
-    assert!(matches!(source.take_reads()[..], [65_000..=65_536]));
-}
-
-#[test]
 fn a_wide_row_is_crossed_by_the_index() {
     let mut cells: Vec<_> = (0..200).map(|column| OwnedCell::put("a", &format!("{column:03}"), &[7; 5000])).collect();
     cells.push(OwnedCell::put("b", "", b""));
