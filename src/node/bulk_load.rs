@@ -43,7 +43,7 @@ impl Node {
                 }
                 for (family, file) in &files {
                     loaded.check_open()?;
-                    copies.push(file.take_in(&host, family)?);
+                    copies.push(file.take_in(&host, &loaded.table.families[loaded.family_index(family)?])?);
                 }
                 let is_inside =
                     |file: &Reference| loaded.info.contains(&file.first_row) && loaded.info.contains(&file.last_row);

@@ -9,6 +9,7 @@ use crate::{
     cell::{Cell, Cursor, Direction, Escaped, Io, VISIBILITY_TAG},
     error::{Error, Result},
     hfile::{Audit, BlockCache, FileCursor, HFile, Totals},
+    schema::FamilyDescriptor,
     storage::ReadAt,
 };
 
@@ -46,7 +47,7 @@ impl ForeignFile {
     }
 
     /// Leaves nothing behind if it fails, as far as storage allows. The caller commits the copy or deletes it.
-    pub fn take_in(&self, host: &Host, family: &Bytes) -> Result<Reference> {
+    pub fn take_in(&self, host: &Host, family: &FamilyDescriptor) -> Result<Reference> {
         host.space.check()?;
         let name = host.new_file_name();
         let taken = self.copy(host, &name).and_then(|()| self.check(host, &name, family));
@@ -62,13 +63,14 @@ impl ForeignFile {
     }
 
     /// The copy is what will be served, and the source may change meanwhile.
-    fn check(&self, host: &Host, name: &str, family: &Bytes) -> Result<Reference> {
+    fn check(&self, host: &Host, name: &str, family: &FamilyDescriptor) -> Result<Reference> {
         let (mut totals, mut last_row) = (Totals::NONE, None::<Vec<u8>>);
         let audit = Audit::of(&self.name, self.size_bytes, host.storage.open(name), |_, cells| {
             let mut row = last_row.as_deref();
             for cell in cells {
                 self.check_labels(*cell)?;
-                if cell.is_mob_reference() {
+                // In any other family HBase too serves the reference itself.
+                if family.is_mob && cell.is_mob_reference() {
                     let advice = "Move its table with `grampus import`, which fetches the values";
                     return Err(Error::Invalid(format!("{} refers to MOB files of HBase's. {advice}", self.name)));
                 }
@@ -80,6 +82,7 @@ impl ForeignFile {
         if let Some(flaw) = audit.flaws.first() {
             return Err(Error::corrupt(&self.name, flaw));
         }
+        let family = &family.name;
         if audit.cell_count > 0 && audit.family != family {
             let (found, family) = (Escaped(&audit.family), Escaped(family));
             return Err(Error::Invalid(format!(

@@ -231,7 +231,7 @@ fn a_load_refuses_cells_that_would_be_served_wrongly() {
     let storage = Simulated::new(Medium::Disk, 1);
     run(1, async |env| {
         let node = &start(&env, &storage).await;
-        node.create_table(&table(&[]), vec![]).await.unwrap();
+        node.create_table(&table(&[("IS_MOB", "true")]), vec![]).await.unwrap();
         for (tags, cause) in [(&[0, 2, 2, 7][..], "visibility labels"), (&[0, 1, 5], "MOB files")] {
             let file = file_of(CellParts { tags, ..CellParts::put(b"a", b"f", b"q", 1, b"v") }, None);
             let refusal = node.bulk_load(&region_of(node, "a"), vec![("f".into(), file)], true).await.unwrap_err();
