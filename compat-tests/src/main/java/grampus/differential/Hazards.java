@@ -126,9 +126,11 @@ final class Hazards {
     return batch.search("if").anyMatch(condition -> condition.has("NO_OP"));
   }
 
-  /** A check reads the clock once for its puts and deletes, and again for its increments and appends. */
+  /** A check reads the clock once for its puts, and again for the rest. So a marker of one version may miss its put. */
   private static boolean stampsTwice(Term step) {
-    return step.is("check") && step.contains("put", "delete") && step.contains("increment", "append");
+    return step.is("check") && (step.contains("put", "delete") && step.contains("increment", "append")
+        || step.contains("put") && step.search("version", "family-version")
+            .anyMatch(marker -> CellSpec.parse(marker.arg(0)).time() == null));
   }
 
   /** A raw scan that leaves a marker of the empty qualifier spins for ever if a file holds the very key it seeks. */
