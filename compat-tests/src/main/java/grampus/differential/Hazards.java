@@ -2,6 +2,7 @@ package grampus.differential;
 
 import grampus.differential.Notation.CellSpec;
 import grampus.differential.Written.Entry;
+import java.util.ArrayList;
 import java.util.Collection;
 import java.util.HashSet;
 import java.util.List;
@@ -32,6 +33,24 @@ final class Hazards {
 
   static boolean admit(Script script) {
     return new Hazards(script.table()).admitInTurn(script.steps());
+  }
+
+  /** Drops the reads of {@link #reversesThroughHalfFile} where it is another history that has split the region. */
+  static Script besideSplits(Script script, List<List<Term>> plans) {
+    List<Term> kept = new ArrayList<>();
+    boolean isSplit = false;
+    int turns = 0;
+    for (Term step : script.steps()) {
+      if (Upkeep.includes(step)) {
+        int turn = turns++;
+        isSplit = !step.equals(Upkeep.COMPACT)
+            && (isSplit || plans.stream().anyMatch(plan -> turn < plan.size() && plan.get(turn).is("split")));
+      }
+      if (!isSplit || !step.has("reversed")) {
+        kept.add(step);
+      }
+    }
+    return script.withSteps(kept);
   }
 
   /** Records the steps as it goes. */

@@ -44,7 +44,7 @@ final class HistoryGenerator {
     int compactedTurns = 1 + upkeep.stream().mapToInt(plan -> plan.lastIndexOf(Upkeep.COMPACT)).max().orElse(-1);
     return IntStream.range(0, histories)
         .mapToObj(i -> generators.get(i).history(tables.get(i), upkeep.get(i), upkeep.get(i).size() < compactedTurns))
-        .toList();
+        .map(script -> Hazards.besideSplits(script, upkeep)).toList();
   }
 
   private static Term family(Dice dice, String name) {
