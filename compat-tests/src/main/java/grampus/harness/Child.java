@@ -86,6 +86,11 @@ public final class Child {
     process.destroyForcibly().onExit().join();
   }
 
+  /** Sends a signal, named without its SIG. */
+  void signal(String name) throws IOException {
+    run(new ProcessBuilder("sh", "-c", "kill -" + name + " " + process.pid()));
+  }
+
   private boolean exitsWithin(Duration time) throws IOException {
     try {
       return process.waitFor(time.toMillis(), TimeUnit.MILLISECONDS);

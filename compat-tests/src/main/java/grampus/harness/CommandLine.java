@@ -28,9 +28,7 @@ public final class CommandLine {
   /** Copies a folder's files to a prefix. Their names must need no escape in a URL, other than for '='. */
   public static void upload(Path folder, String prefix) throws IOException {
     Map<String, String> s3 = Minio.shared().clientEnvironment();
-    List<String> command = new ArrayList<>(List.of("curl", "--fail-early", "--fail-with-body", "--silent",
-        "--noproxy", "*", "--aws-sigv4", "aws:amz:us-east-1:s3", "--header", "x-amz-content-sha256: UNSIGNED-PAYLOAD",
-        "--user", s3.get("AWS_ACCESS_KEY_ID") + ":" + s3.get("AWS_SECRET_ACCESS_KEY")));
+    List<String> command = curl();
     try (Stream<Path> paths = Files.walk(folder)) {
       // HBase's own WALs have '%' and ',' in their names, and are of no use to a copy.
       for (Path file : paths.filter(Files::isRegularFile).filter(path -> !path.toString().contains("%")).toList()) {
@@ -40,6 +38,23 @@ public final class CommandLine {
       }
     }
     Child.run(builder(command));
+  }
+
+  /** The milliseconds that each of so many GETs of an {@code s3://} URL takes through a proxy, on one connection. */
+  public static double[] timeGets(BucketProxy proxy, String object, int times) throws IOException {
+    List<String> command = curl();
+    command.addAll(List.of("--write-out", "%{time_total}\\n"));
+    for (int i = 0; i < times; i++) {
+      command.addAll(List.of("--output", "/dev/null", object.replace("s3:/", proxy.endpoint())));
+    }
+    return Child.run(builder(command)).lines().mapToDouble(seconds -> 1e3 * Double.parseDouble(seconds)).toArray();
+  }
+
+  private static List<String> curl() {
+    Map<String, String> s3 = Minio.shared().clientEnvironment();
+    return new ArrayList<>(List.of("curl", "--fail-early", "--fail-with-body", "--silent",
+        "--noproxy", "*", "--aws-sigv4", "aws:amz:us-east-1:s3", "--header", "x-amz-content-sha256: UNSIGNED-PAYLOAD",
+        "--user", s3.get("AWS_ACCESS_KEY_ID") + ":" + s3.get("AWS_SECRET_ACCESS_KEY")));
   }
 
   private static ProcessBuilder builder(List<String> command) {

@@ -16,6 +16,7 @@ final class Minio {
 
   private final int port = Loopback.freePorts(1);
   private final Path drive;
+  private final Child child;
 
   private Minio() throws IOException {
     List<String> printed = Child.run(new ProcessBuilder(Checkout.path("scripts/minio").toString())).lines().toList();
@@ -27,7 +28,7 @@ final class Minio {
         "--address", Loopback.HOST + ":" + port, "--certs-dir", folder.resolve("certs").toString(), drive.toString());
     builder.environment().putAll(Map.of("MINIO_ROOT_USER", ACCESS_KEY, "MINIO_ROOT_PASSWORD", SECRET_KEY,
         "MINIO_UPDATE", "off", "MINIO_BROWSER", "off"));
-    Child child = new Child(builder, folder.resolve("log"));
+    child = new Child(builder, folder.resolve("log"));
     Runtime.getRuntime().addShutdownHook(new Thread(() -> {
       child.kill();
       Checkout.deleteFolder(folder);
@@ -44,6 +45,14 @@ final class Minio {
       }
     }
     return instance;
+  }
+
+  int port() {
+    return port;
+  }
+
+  long pid() {
+    return child.pid();
   }
 
   /** Where the objects under a prefix lie, each as a folder of MinIO's own files. */

@@ -32,6 +32,7 @@ public final class Server implements AutoCloseable {
     }
   }
 
+  private static final String WAL_PUTS_PER_SECOND = "GRAMPUS_WAL_PUTS_PER_SECOND";
   private static final Map<Kind, Server> SHARED = new EnumMap<>(Kind.class);
 
   private final Kind kind;
@@ -51,6 +52,8 @@ public final class Server implements AutoCloseable {
     if (kind == Kind.BUCKET) {
       data = "s3://" + Minio.BUCKET + "/" + folder.getFileName();
       environment.putAll(Minio.shared().clientEnvironment());
+      // MinIO answers so soon that the default ceiling would set the pace of every test.
+      environment.put(WAL_PUTS_PER_SECOND, "1000");
     }
     if (kind == Kind.HBASE) {
       Plugins.install(this);
@@ -105,6 +108,17 @@ public final class Server implements AutoCloseable {
     return this;
   }
 
+  /** Reaches its bucket through a proxy, and with the default ceiling on PUTs. */
+  public Server through(BucketProxy proxy) {
+    environment.remove(WAL_PUTS_PER_SECOND);
+    return environment("AWS_ENDPOINT_URL", proxy.endpoint());
+  }
+
+  /** A path that outlasts restarts and is deleted with the server. Nothing is there at first. */
+  public Path scratch(String name) {
+    return folder.resolve(name);
+  }
+
   /** Serves this directory or {@code s3://} URL instead of fresh storage. */
   public Server data(String location) {
     data = location;
@@ -140,6 +154,16 @@ public final class Server implements AutoCloseable {
   /** Sends SIGKILL and waits for the end. */
   public void kill() {
     child.kill();
+  }
+
+  /** Sends SIGSTOP. */
+  public void freeze() throws IOException {
+    child.signal("STOP");
+  }
+
+  /** Sends SIGCONT. */
+  public void thaw() throws IOException {
+    child.signal("CONT");
   }
 
   /** Sends SIGTERM and returns the exit status. */

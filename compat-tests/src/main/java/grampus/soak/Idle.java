@@ -4,7 +4,6 @@ import grampus.harness.Rows;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.stream.IntStream;
-import org.apache.hadoop.hbase.HConstants;
 import org.apache.hadoop.hbase.client.Table;
 
 /** Many regions, each with data, open quickly and then cost next to nothing. */
@@ -18,15 +17,14 @@ final class Idle {
   static void run(Soak.Options options, Verdict verdict) throws IOException, InterruptedException {
     int rows = options.regions() * ROWS_PER_REGION;
     try (Subject subject = new Subject()) {
-      subject.create(HConstants.FOREVER, IntStream.range(1, options.regions())
-          .mapToObj(region -> Rows.key(region * ROWS_PER_REGION)).toArray(byte[][]::new));
+      subject.createSplit(options.regions(), rows);
       subject.load(0, rows, rows);
       subject.verify(IntStream.range(0, rows));
 
       subject.server.kill();
       verdict.under("from a start after kill -9 to the first get, s", secondsToOpen(subject, rows), 1);
       subject.verify(IntStream.range(0, rows));
-      Rows.require(subject.server.stop() == 0, "the stop failed", subject.server.log());
+      subject.stop();
       verdict.under("from a start after a stop to the first get, s", secondsToOpen(subject, rows), 1);
       // Files are opened lazily, so the regions are weighed once all have been read.
       subject.verify(IntStream.range(0, rows));
@@ -39,7 +37,8 @@ final class Idle {
     }
   }
 
-  private static double secondsToOpen(Subject subject, int rows) throws IOException {
+  /** From the launch of a server that is not running to its answer to a get of the last row. */
+  static double secondsToOpen(Subject subject, int rows) throws IOException {
     long start = System.nanoTime();
     subject.start();
     try (Table table = subject.table()) {

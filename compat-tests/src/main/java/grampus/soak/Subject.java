@@ -2,12 +2,14 @@ package grampus.soak;
 
 import grampus.harness.Folders;
 import grampus.harness.Meter;
+import grampus.harness.Regions;
 import grampus.harness.Rows;
 import grampus.harness.Server;
 import grampus.harness.Threads;
 import java.io.IOException;
 import java.util.Locale;
 import java.util.stream.IntStream;
+import org.apache.hadoop.hbase.HConstants;
 import org.apache.hadoop.hbase.TableName;
 import org.apache.hadoop.hbase.client.Admin;
 import org.apache.hadoop.hbase.client.ColumnFamilyDescriptorBuilder;
@@ -31,7 +33,11 @@ final class Subject implements AutoCloseable {
   private Connection connection;
 
   Subject(String... serveArguments) throws IOException {
-    server = Server.directory(serveArguments);
+    this(Server.directory(serveArguments));
+  }
+
+  Subject(Server unstarted) throws IOException {
+    server = unstarted;
     start();
   }
 
@@ -41,6 +47,21 @@ final class Subject implements AutoCloseable {
       connection.close();
     }
     connection = ConnectionFactory.createConnection(server.start().configuration());
+  }
+
+  void stop() throws IOException {
+    Rows.require(server.stop() == 0, "the stop failed", server.log());
+  }
+
+  void restart() throws IOException {
+    stop();
+    start();
+  }
+
+  /** A table that never expires, whose regions share so many rows evenly. */
+  void createSplit(int regions, int rows) throws IOException {
+    create(HConstants.FOREVER, IntStream.range(1, regions)
+        .mapToObj(region -> Rows.key((int) ((long) region * rows / regions))).toArray(byte[][]::new));
   }
 
   void create(int ttlSeconds, byte[][] splits) throws IOException {
@@ -54,6 +75,24 @@ final class Subject implements AutoCloseable {
     return connection.getTable(TABLE);
   }
 
+  /** Leaves each region with one file and an empty memstore. */
+  void compact() throws IOException {
+    try (Admin admin = connection.getAdmin()) {
+      Regions regions = new Regions(admin, TABLE);
+      regions.flush();
+      regions.majorCompact();
+    }
+  }
+
+  /** Returns how many regions have a file afterwards. */
+  long flush() throws IOException {
+    try (Admin admin = connection.getAdmin()) {
+      admin.flush(TABLE);
+      return admin.getRegionMetrics(admin.getRegionServers().iterator().next(), TABLE).stream()
+          .filter(region -> region.getStoreFileCount() > 0).count();
+    }
+  }
+
   Meter meter() {
     return new Meter(server.pid());
   }
@@ -64,10 +103,14 @@ final class Subject implements AutoCloseable {
   }
 
   void inBatches(int from, int until, Batch batch) throws IOException {
-    try (Threads threads = new Threads(THREADS)) {
-      threads.forEach(IntStream.iterate(from, n -> n < until, n -> n + ROWS_PER_BATCH).boxed().toList(), first -> {
+    inBatches(THREADS, ROWS_PER_BATCH, from, until, batch);
+  }
+
+  void inBatches(int threadCount, int size, int from, int until, Batch batch) throws IOException {
+    try (Threads threads = new Threads(threadCount)) {
+      threads.forEach(IntStream.iterate(from, n -> n < until, n -> n + size).boxed().toList(), first -> {
         try (Table table = table()) {
-          batch.send(table, IntStream.range(first, Math.min(until, first + ROWS_PER_BATCH)));
+          batch.send(table, IntStream.range(first, Math.min(until, first + size)));
         }
       });
     }

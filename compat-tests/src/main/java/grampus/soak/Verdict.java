@@ -14,6 +14,10 @@ final class Verdict {
     judge(label, figure, "under", limit, figure < limit);
   }
 
+  void atMost(String label, double figure, double limit) {
+    judge(label, figure, "at most", limit, figure <= limit);
+  }
+
   void atLeast(String label, double figure, double limit) {
     judge(label, figure, "at least", limit, figure >= limit);
   }

@@ -12,10 +12,8 @@ final class Doomed implements AutoCloseable {
   private volatile boolean killed;
 
   Doomed(Server server) throws IOException {
-    // A call that was retried into the next process could hide its own loss. ZooKeeper's client is slow to give up.
-    hbase = new Fixture(server, "hbase.client.retries.number=0",
-        "hbase.client.registry.impl=org.apache.hadoop.hbase.client.RpcConnectionRegistry",
-        "hbase.client.bootstrap.servers=127.0.0.1:" + server.rpcPort());
+    // A call that was retried into the next process could hide its own loss.
+    hbase = Fixture.withoutRetries(server);
   }
 
   void repeat(Executable step) {

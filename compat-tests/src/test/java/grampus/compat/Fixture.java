@@ -39,6 +39,13 @@ final class Fixture implements AutoCloseable {
     admin = connection.getAdmin();
   }
 
+  /** It also does without ZooKeeper, whose client is slow to give up. */
+  static Fixture withoutRetries(Server server) throws IOException {
+    return new Fixture(server, "hbase.client.retries.number=0",
+        "hbase.client.registry.impl=org.apache.hadoop.hbase.client.RpcConnectionRegistry",
+        "hbase.client.bootstrap.servers=127.0.0.1:" + server.rpcPort());
+  }
+
   static Stream<Kind> kinds() {
     return Stream.of(System.getProperty("grampus.servers", "directory,bucket").split(","))
         .map(name -> Kind.valueOf(name.toUpperCase(Locale.ROOT)));
