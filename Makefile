@@ -3,6 +3,7 @@
 MAVEN := mvn --batch-mode --no-transfer-progress --file compat-tests/pom.xml
 KILL_ROUNDS ?= 5
 EVERY_LAYOUT ?= false
+SEEDS ?= 0..100000
 # The lists in compat-tests/upstream/lists that test-upstream runs, and a regex that narrows them.
 LISTS ?= data filters regions admin snapshots bulkload
 ONLY ?= .
@@ -14,7 +15,7 @@ PACKAGES = $(if $(filter Linux,$(shell uname)),--workspace)
 DIST = grampus-$(shell cargo pkgid --package grampus | sed 's/.*[\#@]//')-$(shell rustc --print host-tuple)
 
 .PHONY: test test-full test-rust test-java test-hbase test-upstream test-differential test-clients test-install
-.PHONY: test-connectors test-main-connectors test-migration
+.PHONY: test-connectors test-main-connectors test-migration test-simulation
 .PHONY: lint lint-rust lint-java lint-others binary shell fuzz bench soak dist
 # The Java targets share compat-tests/target.
 .NOTPARALLEL:
@@ -23,10 +24,13 @@ test: lint-rust lint-java test-rust test-java test-main-connectors
 
 test-full: KILL_ROUNDS = 20
 test-full: EVERY_LAYOUT = true
-test-full: lint test test-upstream test-differential test-clients test-connectors test-migration test-install
+test-full: lint test test-simulation test-upstream test-differential test-clients test-connectors test-migration test-install
 
 test-rust:
 	cargo test --locked $(PACKAGES)
+
+test-simulation:
+	SIMULATION_SEEDS=$(SEEDS) cargo test --locked --profile quick --lib no_seed_breaks_a_promise
 
 # To run one class, pass JUNIT=-Dtest=AdminTest.
 test-java: binary

@@ -2,7 +2,10 @@
 
 use foldhash::HashMap;
 
-use crate::region::Reference;
+use crate::{
+    env::{Flaw, is_planted},
+    region::Reference,
+};
 
 #[derive(Default)]
 pub struct Claims {
@@ -21,6 +24,11 @@ struct Claimed {
 impl Claims {
     pub fn contains(&self, name: &str) -> bool {
         self.by_name.contains_key(name)
+    }
+
+    #[cfg(test)]
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.by_name.keys().map(String::as_str)
     }
 
     /// Whether a good part of the file is outside every reference, as when one daughter of a split has been compacted.
@@ -42,6 +50,8 @@ impl Claims {
             *claimed = Claimed { references: claimed.references - 1, bytes: claimed.bytes - bytes };
             if claimed.references == 0 {
                 self.released.extend(self.by_name.remove_entry(name).map(|(name, _)| name));
+            } else if is_planted(Flaw::EarlyDelete) {
+                self.released.push(name.to_owned());
             }
         }
     }

@@ -96,6 +96,12 @@ pub struct Cluster {
     /// No region, present or dropped, has had a greater one.
     #[prost(uint64, tag = "4")]
     pub last_region_id: u64,
+    /// That start's `HOST:PORT`, for messages.
+    #[prost(string, tag = "5")]
+    pub server: String,
+    /// Where it found the WALs, unless beside the catalog. A release that ignores this misses them, and refuses.
+    #[prost(string, optional, tag = "6")]
+    pub wal_location: Option<String>,
 }
 
 /// A WAL that may hold writes that no file does.

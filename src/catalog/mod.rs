@@ -13,7 +13,7 @@ mod claims;
 mod edit;
 mod state;
 
-use std::{collections::VecDeque, sync::Arc};
+use std::{collections::VecDeque, sync::Arc, time::Duration};
 
 use edit::Edit;
 pub use edit::{
@@ -28,7 +28,7 @@ use crate::{
     env::Env,
     error::{Error, Result},
     log::{Frame, Log, LogOptions, LogPlace, LogReader, Position},
-    storage::{CATALOG_FOLDER, Storage},
+    storage::{CATALOG_FOLDER, Storage, persist},
 };
 
 pub const LOG_ID: u64 = u64::from_le_bytes(*b"catalog\0");
@@ -36,6 +36,8 @@ pub const LOG_ID: u64 = u64::from_le_bytes(*b"catalog\0");
 const CHECKPOINT_WEIGHT: u64 = if cfg!(test) { 2 << 10 } else { 2 << 20 };
 /// What a start adds to that weight: an object to list and to read.
 const START_WEIGHT: u64 = 64 << 10;
+
+type Admit<'a> = dyn Fn(&State) -> Result<()> + Sync + 'a;
 
 pub struct Catalog {
     place: LogPlace,
@@ -55,11 +57,12 @@ struct Progress {
 }
 
 impl Catalog {
-    pub async fn open(env: Env, storage: Arc<dyn Storage>) -> Result<Self> {
+    /// If `admit` refuses what it finds, a live owner is left alone.
+    pub async fn open(env: Env, storage: Arc<dyn Storage>, admit: &Admit<'_>) -> Result<Self> {
         let place = log_place(env, storage);
         let mut checkpoint = newest_checkpoint(&place).await?;
         let (mut state, position, tail_weight) = loop {
-            let loaded = load(&place, checkpoint).await;
+            let loaded = load(&place, checkpoint, Some(admit)).await;
             // A live owner may have written a checkpoint meanwhile and deleted the frames before it. We may then have
             // met a gap, or even put our marker in it, where it fences no one.
             let newest = newest_checkpoint(&place).await?;
@@ -72,7 +75,8 @@ impl Catalog {
         state.claims.take_released();
         let checkpoint_at_weight = CHECKPOINT_WEIGHT.saturating_sub(tail_weight);
         let progress = Mutex::new(Progress { pending: VecDeque::new(), applied: position, checkpoint_at_weight });
-        let log = Log::start(place.clone(), position, LogOptions { always_sync: true, frames_in_flight: 1 });
+        let options = LogOptions { always_sync: true, frames_in_flight: 1, frame_interval: Duration::ZERO };
+        let log = Log::start(place.clone(), position, options);
         Ok(Self { place, log, state: RwLock::new(state), progress })
     }
 
@@ -152,21 +156,39 @@ impl Catalog {
     }
 }
 
-async fn newest_checkpoint(place: &LogPlace) -> Result<Option<Position>> {
-    let storage = place.storage.clone();
-    place.env.blocking(move || checkpoint::newest(&*storage)).await
+/// Reads the catalog and fences no one. Beside a live owner it may fail, or be a little behind.
+pub async fn peek(env: Env, storage: Arc<dyn Storage>) -> Result<State> {
+    let place = log_place(env, storage);
+    Ok(load(&place, newest_checkpoint(&place).await?, None).await?.0)
 }
 
-/// Reads a checkpoint and the log after it, and fences the log. Returns its first free position, and its weight.
-async fn load(place: &LogPlace, checkpoint: Option<Position>) -> Result<(State, Position, u64)> {
+async fn newest_checkpoint(place: &LogPlace) -> Result<Option<Position>> {
+    persist(&place.env, &place.storage, checkpoint::newest).await
+}
+
+/// Reads a checkpoint and the log after it, and fences the log if `admit` allows. Returns its first free position, and
+/// its weight.
+async fn load(
+    place: &LogPlace,
+    checkpoint: Option<Position>,
+    admit: Option<&Admit<'_>>,
+) -> Result<(State, Position, u64)> {
     let mut state = State::default();
     if let Some(position) = checkpoint {
-        let (storage, [name, _]) = (place.storage.clone(), checkpoint::names(position));
-        let read = move || checkpoint::read(&*storage, &name)?.ok_or_else(|| Error::corrupt(name, "it is missing"));
-        apply_frame(&mut state, &place.env.blocking(read).await?)?;
+        let [name, _] = checkpoint::names(position);
+        let read = move |storage: &dyn Storage| {
+            checkpoint::read(storage, &name)?.ok_or_else(|| Error::corrupt(&name, "it is missing"))
+        };
+        apply_frame(&mut state, &persist(&place.env, &place.storage, read).await?)?;
     }
     let (mut reader, mut weight) = (LogReader::open(place.clone(), checkpoint.unwrap_or_default()).await?, 0);
-    while let Some(frame) = reader.next_or_fence().await?.filter(|frame| !reader.is_own_marker(frame)) {
+    loop {
+        let mut frame = reader.next().await?;
+        if let (None, Some(admit)) = (&frame, admit) {
+            admit(&state)?;
+            frame = reader.fence().await?.filter(|frame| !reader.is_own_marker(frame));
+        }
+        let Some(frame) = frame else { break };
         let boot = state.cluster.boot;
         apply_frame(&mut state, &frame)?;
         weight += place.frame_weight() + frame.byte_len() as u64 + (state.cluster.boot - boot) * START_WEIGHT;

@@ -9,7 +9,7 @@ use std::{
 use clap::Args;
 use tokio::runtime::Handle;
 
-use super::settings::{Data, parse_data};
+use super::Place;
 use crate::{
     error::{Error, Result},
     inspect::{Subject, inspect, output_error},
@@ -26,9 +26,9 @@ pub struct InspectArguments {
 }
 
 pub fn run(arguments: InspectArguments, runtime: &Handle) -> Result<()> {
-    let subject = match parse_data(arguments.file)? {
-        Data::Directory(path) => open_file(&path)?,
-        Data::Bucket(url) => open_object(url, runtime)?,
+    let subject = match Place::parse("inspect", arguments.file)? {
+        Place::Directory(path) => open_file(&path)?,
+        Place::Bucket(url) => open_object(url, runtime)?,
     };
     let mut out = BufWriter::new(stdout().lock());
     let outcome = inspect(&subject, arguments.cells, &mut out);

@@ -12,14 +12,16 @@ use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
 use tokio::runtime::{Handle, Runtime};
 
 use super::{
-    DataArgument, ServeArguments,
+    DataArgument, Place, ServeArguments,
     serve::{Signals, start_node},
-    settings::{Data, Settings},
+    settings::Settings,
 };
 use crate::{
+    catalog,
+    env::Env,
     error::{Error, Result},
     migrate::{Ask, Client, Export, Import, Migrations, Status, Work},
-    storage::{self, Bucket, Directory, ExternalRoots, Location, Storage},
+    storage::{self, Directory, ExternalRoots, Location},
 };
 
 const RPC_PORT: u16 = 16000;
@@ -131,12 +133,14 @@ fn run(owner: &Owner, work: Work) -> Result<()> {
 
 /// Opens the storage as `serve` would in this environment, but takes no port.
 async fn run_here(owner: &Owner, work: Work) -> Result<()> {
-    let words = [OsStr::new("serve"), OsStr::new("--data"), owner.data.data.as_os_str()];
+    let mut words = vec![OsStr::new("serve"), OsStr::new("--data"), owner.data.data.as_os_str()];
+    words.extend(owner.data.wal.iter().flat_map(|wal| [OsStr::new("--wal"), wal.as_os_str()]));
     let arguments = ServeArguments::augment_args(clap::Command::new("serve")).try_get_matches_from(words);
     let arguments = arguments.and_then(|matches| ServeArguments::from_arg_matches(&matches));
     let mut settings = Settings::resolve(arguments.map_err(|cause| Error::CannotStart(cause.to_string()))?)?;
     // Whoever can open the storage needs no leave from a server.
     settings.external_roots = ExternalRoots { roots: None };
+    settings.disk_cache = None;
     tokio::task::block_in_place(|| check_storage(&settings.data, owner, &work))?;
     let node = start_node(&settings, RPC_PORT).await?;
     node.switch_compactions(false);
@@ -148,26 +152,27 @@ async fn run_here(owner: &Owner, work: Work) -> Result<()> {
     outcome.and(node.stop().await)
 }
 
-fn check_storage(data: &Data, owner: &Owner, work: &Work) -> Result<()> {
+fn check_storage(data: &Place, owner: &Owner, work: &Work) -> Result<()> {
     let refuse = |why: String| Err(Error::CannotStart(format!("{why}. To have that server do the work, use --server")));
-    let storage: Box<dyn Storage> = match data {
-        Data::Directory(path) => Box::new(Directory::read_only(path)?),
-        Data::Bucket(url) => Box::new(Bucket::from_env(url, Handle::current())?),
+    let storage = data.visit(&Handle::current(), false)?;
+    let may_be_served = || {
+        let state = Handle::current().block_on(catalog::peek(Env::system(), storage.clone()));
+        state.map(|state| state.cluster.is_serving)
     };
     // Only an import may create storage.
     if !matches!(work, Work::Import(_)) {
         storage::check_format(&*storage)?;
     }
     match data {
-        Data::Directory(path) => match Directory::lock(path) {
+        Place::Directory(path) => match Directory::lock(path) {
             Err(Error::CannotStart(in_use)) => refuse(in_use),
             locked => locked.map(drop),
         },
-        // To open a bucket is to fence its server. A clean stop leaves no WAL.
-        Data::Bucket(url) if !owner.take_over && !storage.list("wal")?.is_empty() => {
+        // To open a bucket is to fence its server.
+        Place::Bucket(url) if !owner.take_over && may_be_served()? => {
             refuse(format!("{url} may be in use by a Grampus server; if it is not, use --take-over"))
         }
-        Data::Bucket(_) => Ok(()),
+        Place::Bucket(_) => Ok(()),
     }
 }
 

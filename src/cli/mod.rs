@@ -2,6 +2,7 @@
 
 mod inspect;
 mod migrate;
+mod place;
 mod serve;
 mod services;
 mod settings;
@@ -9,12 +10,13 @@ mod site;
 mod tunables;
 mod verify;
 
-use std::{net::IpAddr, path::PathBuf, process::ExitCode};
+use std::{net::IpAddr, num::NonZero, path::PathBuf, process::ExitCode};
 
 use bytesize::ByteSize;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use tokio::runtime::{Handle, Runtime};
 
+use self::place::Place;
 use crate::error::{Error, Result};
 
 /// What `inspect` and `verify` exit with when they could not do their job, as `clap` does. Damage is 1.
@@ -51,6 +53,18 @@ struct DataArgument {
     /// A directory, or s3://bucket/prefix with the AWS_* variables set
     #[arg(long, env = "GRAMPUS_DATA", default_value = "./grampus-data", value_name = "DIR|URL")]
     data: PathBuf,
+    /// Keep the WAL elsewhere: in a faster bucket, or on a local disk that must then not be lost [default: with the data]
+    #[arg(long, env = "GRAMPUS_WAL", value_name = "DIR|URL")]
+    wal: Option<PathBuf>,
+}
+
+impl DataArgument {
+    /// Those of the data, and of the WAL if it is elsewhere.
+    fn places(&self) -> Result<(Place, Option<Place>)> {
+        let data = Place::parse("--data", self.data.clone())?;
+        let wal = self.wal.clone().map(|wal| Place::parse("--wal", wal)).transpose()?.filter(|wal| *wal != data);
+        Ok((data, wal))
+    }
 }
 
 #[derive(Args)]
@@ -75,7 +89,16 @@ struct ServeArguments {
     /// For memstores, cache and calls together, such as 4GiB [default: half the machine's or the container's]
     #[arg(long, env = "GRAMPUS_MEMORY", value_name = "SIZE")]
     memory: Option<ByteSize>,
-    /// When a write to a directory is acknowledged
+    /// Where to keep copies of a bucket's files, across restarts
+    #[arg(long, env = "GRAMPUS_CACHE_DIR", default_value = "./grampus-cache", value_name = "DIR")]
+    cache_dir: PathBuf,
+    /// The most that those may take. 0 keeps none
+    #[arg(long, env = "GRAMPUS_CACHE_SIZE", default_value = "32GiB", value_name = "SIZE")]
+    cache_size: ByteSize,
+    /// The most PUTs that a WAL in a bucket makes. More cost more, and shorten writes' waits
+    #[arg(long, env = "GRAMPUS_WAL_PUTS_PER_SECOND", default_value = "80", value_name = "COUNT")]
+    wal_puts_per_second: NonZero<u32>,
+    /// When a write to a WAL in a directory is acknowledged
     #[arg(long, env = "GRAMPUS_WAL_SYNC", default_value = "fsync", ignore_case = true)]
     wal_sync: WalSync,
     /// A folder or URI under which clients may have files loaded, imported and exported. The variable takes one on each line [default: anywhere on a loopback address, nowhere on any other]
@@ -116,7 +139,9 @@ pub fn main() -> ExitCode {
 fn serve(arguments: ServeArguments) -> ExitCode {
     let Err(error) = settings::Settings::resolve(arguments).and_then(serve::run) else { return ExitCode::SUCCESS };
     let advice = match error {
-        Error::Corrupt { .. } => ". Run `grampus verify` with the same --data to see what is lost, and how to go on",
+        Error::Corrupt { .. } => {
+            ". Run `grampus verify` with the same --data and --wal to see what is lost, and how to go on"
+        }
         _ => "",
     };
     eprintln!("grampus: {error}{advice}");

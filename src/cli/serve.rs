@@ -15,21 +15,20 @@ use tokio::{
     sync::{oneshot, watch},
 };
 
-use super::{
-    services::Services,
-    settings::{Data, Settings},
-};
+use super::{Place, services::Services, settings::Settings};
 use crate::{
     env::Env,
     error::{Error, Result},
     http,
     node::{Node, NodeOptions},
     rpc,
-    storage::{Bucket, Directory, Storage},
+    storage::DiskCache,
     zookeeper::{self, Cluster, Tree},
 };
 
 const BACKLOG: u32 = 4096;
+/// More than reads, reading ahead and uploads can take together, so that the WAL never waits for one.
+const MAX_WAITING_THREADS: usize = 2048;
 
 struct Port {
     listener: TcpListener,
@@ -42,8 +41,8 @@ pub fn run(settings: Settings) -> Result<()> {
     // Connections and open files both count, and the usual soft limit is 1,024. If it stays, errors will name it.
     let limit = getrlimit(Resource::Nofile);
     let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
-    let runtime =
-        Builder::new_multi_thread().enable_all().build().map_err(|cause| Error::storage("start", "threads", cause))?;
+    let runtime = Builder::new_multi_thread().enable_all().max_blocking_threads(MAX_WAITING_THREADS).build();
+    let runtime = runtime.map_err(|cause| Error::storage("start", "threads", cause))?;
     let outcome = runtime.block_on(serve(Arc::new(settings)));
     // What still runs has been acknowledged to no one.
     std::mem::forget(runtime);
@@ -73,27 +72,51 @@ async fn serve(settings: Arc<Settings>) -> Result<()> {
     greet(&node, &settings, addresses);
 
     tokio::select! {
-        error = node.failed() => return Err(error),
+        error = node.failed() => return Err(name_successor(&node, error).await),
         () = signals.next() => drop(stop),
         () = services.stop_wanted.notified() => drop(stop),
     }
     tokio::select! {
-        stopped = calls.then(|_| node.stop()) => stopped,
+        stopped = calls.then(|_| node.stop()) => match stopped {
+            Err(error) => Err(name_successor(&node, error).await),
+            stopped => stopped,
+        },
         () = signals.next() => Err(Error::CannotStart("stopped without flushing; the next start will replay the WAL".into())),
     }
 }
 
+async fn name_successor(node: &Node, error: Error) -> Error {
+    if matches!(error, Error::Fenced(_))
+        && let Some(successor) = node.successor().await
+    {
+        return Error::CannotStart(format!("the server {successor} has taken over {}", node.host.storage.location()));
+    }
+    error
+}
+
 pub async fn start_node(settings: &Settings, rpc_port: u16) -> Result<Arc<Node>> {
-    let storage: Arc<dyn Storage> = match &settings.data {
-        Data::Directory(path) => Arc::new(Directory::lock(path)?),
-        Data::Bucket(url) => Arc::new(Bucket::from_env(url, Handle::current())?),
-    };
+    let own = |place: &Place| place.own(&Handle::current(), settings.memory.transfer_bytes() / 2);
+    let (storage, wal) = (own(&settings.data)?, settings.wal.as_ref().map(own).transpose()?);
+    if let Some(wal) = wal.as_ref().filter(|wal| wal.disk().is_some() && settings.data.is_bucket()) {
+        tracing::warn!(
+            "with a local WAL the bucket alone is not the database: if {} is lost, so are the writes since the last \
+             flush, and no other machine can take over",
+            wal.location()
+        );
+    }
+    let disk_cache = settings.disk_cache.as_ref().and_then(|(folder, size)| {
+        let warn = |cause: &_| tracing::warn!("running with no disk cache: cannot use {}: {cause}", folder.display());
+        DiskCache::open(folder, size.as_u64()).inspect_err(warn).ok()
+    });
     let options = NodeOptions {
         host_name: settings.advertised_host.clone(),
         port: settings.advertised_port.unwrap_or(rpc_port),
         memory: settings.memory,
         defaults: settings.tunables.table_defaults,
         syncs_wal: settings.syncs_wal,
+        wal,
+        wal_puts_per_second: settings.wal_puts_per_second,
+        disk_cache,
         external_roots: settings.external_roots.clone(),
     };
     Node::start(Env::system(), storage, options).await

@@ -1,11 +1,11 @@
 //! Everything that `serve` is told, checked before it touches a port or the storage.
 
-use std::{net::IpAddr, path::PathBuf, time::Duration};
+use std::{net::IpAddr, num::NonZero, path::PathBuf, time::Duration};
 
 use bytesize::ByteSize;
 use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
-use super::{ServeArguments, WalSync, site::Site, tunables::Tunables};
+use super::{Place, ServeArguments, WalSync, site::Site, tunables::Tunables};
 use crate::{
     error::{Error, Result},
     region::Memory,
@@ -17,13 +17,13 @@ const LEAST_MEMORY: ByteSize = ByteSize::mib(16);
 /// A frame's length is a Java `int`.
 const LARGEST_REQUEST_BYTES: usize = 1 << 30;
 
-pub enum Data {
-    Directory(PathBuf),
-    Bucket(String),
-}
-
 pub struct Settings {
-    pub data: Data,
+    pub data: Place,
+    /// Unless it is with the data.
+    pub wal: Option<Place>,
+    pub wal_puts_per_second: NonZero<u32>,
+    /// With its size, if the data is in a bucket.
+    pub disk_cache: Option<(PathBuf, ByteSize)>,
     pub bind: IpAddr,
     pub advertised_host: String,
     pub advertised_port: Option<u16>,
@@ -50,8 +50,8 @@ impl Settings {
     pub fn resolve(arguments: ServeArguments) -> Result<Self> {
         let mut site = Site::load(arguments.config.as_deref(), &arguments.define)?;
         let (tunables, fixed) = (Tunables::take(&mut site)?, site.clone());
-        let data = parse_data(arguments.data.data)?;
-        if matches!(data, Data::Bucket(_)) && arguments.wal_sync == WalSync::Buffered {
+        let (data, wal) = arguments.data.places()?;
+        if wal.as_ref().unwrap_or(&data).is_bucket() && arguments.wal_sync == WalSync::Buffered {
             return Err(Error::CannotStart("--wal-sync buffered is for directories only".into()));
         }
         let (advertised_host, advertised_port) = match arguments.advertise.as_deref() {
@@ -82,7 +82,11 @@ impl Settings {
             external_roots: ExternalRoots {
                 roots: (!roots.is_empty() || !arguments.bind.is_loopback()).then_some(roots),
             },
+            disk_cache: (data.is_bucket() && arguments.cache_size.as_u64() > 0)
+                .then_some((arguments.cache_dir, arguments.cache_size)),
             data,
+            wal,
+            wal_puts_per_second: arguments.wal_puts_per_second,
             bind: arguments.bind,
             advertised_host,
             advertised_port,
@@ -123,17 +127,6 @@ impl Settings {
             tracing::warn!("these settings have changed, and are not read until the next start: {changed:?}");
         }
         Ok(tunables)
-    }
-}
-
-/// Any other URL is refused, or it would quietly become a local directory named `hdfs:`.
-pub fn parse_data(data: PathBuf) -> Result<Data> {
-    match data.to_str().and_then(|text| text.split_once("://")) {
-        None => Ok(Data::Directory(data)),
-        Some(("s3", place)) => Ok(Data::Bucket(format!("s3://{place}"))),
-        Some(_) => {
-            Err(Error::CannotStart(format!("--data takes a directory or s3://bucket/prefix, not {}", data.display())))
-        }
     }
 }
 

@@ -3,22 +3,17 @@
 use std::{
     io::{IsTerminal, Write, stdin, stdout},
     path::PathBuf,
-    sync::Arc,
 };
 
 use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
 use tokio::runtime::Handle;
 
-use super::{
-    DataArgument,
-    settings::{Data, parse_data},
-};
+use super::{DataArgument, Place};
 use crate::{
     env::Env,
     error::{Error, Result},
     inspect::output_error,
-    storage::{Bucket, Directory, Storage},
     verify::verify,
 };
 
@@ -39,17 +34,15 @@ pub struct VerifyArguments {
 
 /// Fails with [`Error::Corrupt`] if damage remains.
 pub fn run(arguments: VerifyArguments, runtime: &Handle) -> Result<()> {
-    let storage: Arc<dyn Storage> = match parse_data(arguments.place.unwrap_or(arguments.data.data))? {
-        Data::Bucket(url) => Arc::new(Bucket::from_env(&url, runtime.clone())?),
-        // Locking would create a directory that is missing.
-        Data::Directory(path) if arguments.salvage && path.is_dir() => Arc::new(Directory::lock(&path)?),
-        Data::Directory(path) => Arc::new(Directory::read_only(&path)?),
-    };
+    let data = arguments.place.unwrap_or(arguments.data.data);
+    let (data, wal) = DataArgument { data, ..arguments.data }.places()?;
+    let visit = |place: Place| place.visit(runtime, arguments.salvage);
+    let (storage, wal) = (visit(data)?, wal.map(visit).transpose()?);
     let location = storage.location();
     // Drawn only on a terminal.
     let style = ProgressStyle::with_template("{msg} {wide_bar} {bytes} of {total_bytes}, {eta} left");
     let progress = ProgressBar::new(0).with_style(style.expect("the template is valid")).with_message("Verifying");
-    let report = runtime.block_on(async { verify(Env::system(), storage, progress.clone()).await });
+    let report = runtime.block_on(async { verify(Env::system(), storage, wal, progress.clone()).await });
     progress.finish_and_clear();
     let report = report?;
     say(&report)?;

@@ -5,7 +5,10 @@ pub mod simulated;
 
 use std::{
     hash::{BuildHasher, RandomState},
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
@@ -16,6 +19,8 @@ use tokio::{
     time::Instant,
 };
 
+#[cfg(test)]
+pub use self::simulated::is_planted;
 use crate::cell::Timestamp;
 
 /// Reads that may wait for storage at once, and as many scans. Log writes and flushes do not queue behind them.
@@ -23,6 +28,19 @@ const MAX_WAITING_READS: usize = 32;
 
 /// A third of a request's share of a busy core: enough that compactions keep up.
 const BACKGROUND_NICENESS: i32 = 5;
+
+/// A bug that a test can switch on, to show that the simulation would find it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flaw {
+    SkippedSync,
+    SkippedFence,
+    EarlyDelete,
+}
+
+#[cfg(not(test))]
+pub const fn is_planted(_: Flaw) -> bool {
+    false
+}
 
 pub trait Platform: Send + Sync + 'static {
     /// The wall clock, which may step back.
@@ -43,13 +61,19 @@ pub trait Platform: Send + Sync + 'static {
 pub struct Env {
     platform: Arc<dyn Platform>,
     /// For short reads, and for scans.
-    turns: Arc<[Semaphore; 2]>,
+    turns: Arc<[Turns; 2]>,
     cores: usize,
+}
+
+struct Turns {
+    free: Semaphore,
+    count: AtomicUsize,
 }
 
 impl Env {
     pub fn new(platform: Arc<dyn Platform>) -> Self {
-        Self { cores: platform.cores(), platform, turns: Arc::new([MAX_WAITING_READS; 2].map(Semaphore::new)) }
+        let turns = [MAX_WAITING_READS; 2].map(|count| Turns { free: Semaphore::new(count), count: count.into() });
+        Self { cores: platform.cores(), platform, turns: Arc::new(turns) }
     }
 
     /// The real world. Call it inside a tokio runtime.
@@ -110,18 +134,25 @@ impl Env {
 
     /// Whether a read that went to another thread could have a core of its own, as far as other reads go.
     pub fn has_spare_core(&self) -> bool {
-        self.turns.iter().map(|turns| MAX_WAITING_READS - turns.available_permits()).sum::<usize>() + 1 < self.cores
+        let taken = |turns: &Turns| turns.count.load(Ordering::Relaxed).saturating_sub(turns.free.available_permits());
+        self.turns.iter().map(taken).sum::<usize>() + 1 < self.cores
+    }
+
+    /// Lets at least so many short reads wait at once, for storage that answers slowly.
+    pub fn allow_waiting_reads(&self, count: usize) {
+        let turns = &self.turns[0];
+        turns.free.add_permits(count.saturating_sub(turns.count.fetch_max(count, Ordering::Relaxed)));
     }
 
     /// Like [`blocking`](Self::blocking), for a client's read, of which only so many run at once.
     pub async fn read<T: Send + 'static>(&self, job: impl FnOnce() -> T + Send + 'static) -> T {
-        let _turn = self.turns[0].acquire().await;
+        let _turn = self.turns[0].free.acquire().await;
         self.blocking(job).await
     }
 
     /// Like [`read`](Self::read), for a call of a scan, which can take many seconds and so must not hold up a get.
     pub async fn scan<T: Send + 'static>(&self, job: impl FnOnce() -> T + Send + 'static) -> T {
-        let _turn = self.turns[1].acquire().await;
+        let _turn = self.turns[1].free.acquire().await;
         self.blocking(job).await
     }
 }

@@ -1,4 +1,7 @@
 //! Decoded blocks of all files, within one budget. `quick_cache` keeps a scan from pushing out blocks in steady use.
+//!
+//! Index blocks and bloom chunks stay for as long as their file, up to half of the cache's smallest size: each spares
+//! many reads a request of their own. Past that they compete with data.
 
 use std::cell::Cell;
 use std::sync::Arc;
@@ -6,7 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use foldhash::quality::FixedState;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
 use quick_cache::Weighter;
 use quick_cache::sync::{Cache, DefaultLifecycle, GuardResult};
 
@@ -59,34 +62,47 @@ impl Weighter<BlockId, Block> for HeapBytes {
 pub struct BlockCache {
     /// The hasher has no random seed, so that a seeded run evicts the same blocks every time.
     blocks: Cache<BlockId, Block, HeapBytes, FixedState>,
+    capacity_bytes: AtomicU64,
+    pinned_bytes: AtomicU64,
+    max_pinned_bytes: u64,
     next_file: AtomicU64,
     loaded_bytes: AtomicU64,
 }
 
 impl BlockCache {
+    /// It must never be made smaller than this.
     pub fn new(capacity_bytes: u64) -> Self {
         let items = (capacity_bytes / NOMINAL_BLOCK_BYTES).max(1) as usize;
         let blocks = Cache::with(items, capacity_bytes, HeapBytes, Default::default(), DefaultLifecycle::default());
-        Self { blocks, next_file: AtomicU64::new(0), loaded_bytes: AtomicU64::new(0) }
+        let (max_pinned_bytes, (pinned_bytes, next_file, loaded_bytes)) = (capacity_bytes / 2, Default::default());
+        Self { blocks, capacity_bytes: capacity_bytes.into(), pinned_bytes, max_pinned_bytes, next_file, loaded_bytes }
     }
 
     /// Evicts at once what no longer fits.
     pub fn set_capacity(&self, capacity_bytes: u64) {
-        self.blocks.set_capacity(capacity_bytes);
+        self.capacity_bytes.store(capacity_bytes, Ordering::Relaxed);
+        self.fit();
+    }
+
+    /// If two race, it is off by a block until the next.
+    fn fit(&self) {
+        self.blocks.set_capacity(self.capacity_bytes().saturating_sub(self.pinned_bytes.load(Ordering::Relaxed)));
     }
 
     pub fn capacity_bytes(&self) -> u64 {
-        self.blocks.capacity()
+        self.capacity_bytes.load(Ordering::Relaxed)
     }
 
     /// Says how many blocks of the files it held, and their size.
     pub fn evict(&self, files: impl Iterator<Item = Arc<HFile>>) -> (u64, u64) {
-        let files: foldhash::HashSet<_> = files.map(|file| file.cache.file).collect();
         let evicted = Cell::new((0, 0));
+        let count = |block: &Block| evicted.update(|(count, bytes)| (count + 1, bytes + block.heap_bytes()));
+        let files = files.inspect(|file| file.cache.unpin().values().for_each(count));
+        let files: foldhash::HashSet<_> = files.map(|file| file.cache.file).collect();
         self.blocks.retain(|id, block| {
             let is_evicted = files.contains(&id.file);
             if is_evicted {
-                evicted.update(|(count, bytes)| (count + 1, bytes + block.heap_bytes()));
+                count(block);
             }
             !is_evicted
         });
@@ -94,7 +110,7 @@ impl BlockCache {
     }
 
     pub fn used_bytes(&self) -> u64 {
-        self.blocks.weight()
+        self.blocks.weight() + self.pinned_bytes.load(Ordering::Relaxed)
     }
 
     /// The size of all blocks that have entered it, which is what its misses have cost.
@@ -109,11 +125,34 @@ pub(super) struct FileCache {
     file: u64,
     /// Every offset ever cached, unless there are [`MAX_REMEMBERED_BLOCKS`].
     loaded: Mutex<Vec<u64>>,
+    pinned: RwLock<foldhash::HashMap<u64, Block>>,
 }
 
 impl FileCache {
     pub fn new(cache: Arc<BlockCache>) -> Self {
-        Self { file: cache.next_file.fetch_add(1, Ordering::Relaxed), cache, loaded: Mutex::default() }
+        let (loaded, pinned) = Default::default();
+        Self { file: cache.next_file.fetch_add(1, Ordering::Relaxed), cache, loaded, pinned }
+    }
+
+    pub fn get_pinned(&self, offset: u64) -> Option<Block> {
+        self.pinned.read().get(&offset).cloned()
+    }
+
+    /// Says whether there was room.
+    fn pin(&self, offset: u64, block: &Block) -> bool {
+        let grown = |bytes| Some(bytes + block.heap_bytes()).filter(|bytes| *bytes <= self.cache.max_pinned_bytes);
+        let has_room = self.cache.pinned_bytes.try_update(Ordering::Relaxed, Ordering::Relaxed, grown).is_ok();
+        if has_room {
+            self.pinned.write().insert(offset, block.clone());
+            self.cache.fit();
+        }
+        has_room
+    }
+
+    fn unpin(&self) -> foldhash::HashMap<u64, Block> {
+        let blocks = std::mem::take(&mut *self.pinned.write());
+        self.cache.pinned_bytes.fetch_sub(blocks.values().map(Block::heap_bytes).sum(), Ordering::Relaxed);
+        blocks
     }
 
     pub fn get(&self, offset: u64) -> Option<Block> {
@@ -128,8 +167,15 @@ impl FileCache {
             GuardResult::Timeout => return Err(Error::WouldBlock),
             GuardResult::Guard(place) => place,
         };
+        // A pinned block never enters the place, so those who waited for it get the place in turn.
+        if let Some(block) = self.get_pinned(offset) {
+            return Ok(block);
+        }
         let block = load()?;
         self.cache.loaded_bytes.fetch_add(block.heap_bytes(), Ordering::Relaxed);
+        if !matches!(block, Block::Data(_)) && self.pin(offset, &block) {
+            return Ok(block);
+        }
         let mut loaded = self.loaded.lock();
         if loaded.len() < MAX_REMEMBERED_BLOCKS {
             loaded.push(offset);
@@ -143,6 +189,7 @@ impl FileCache {
 
 impl Drop for FileCache {
     fn drop(&mut self) {
+        self.unpin();
         let (file, loaded) = (self.file, self.loaded.get_mut());
         if loaded.len() == MAX_REMEMBERED_BLOCKS {
             return self.cache.blocks.retain(|id, _| id.file != file);

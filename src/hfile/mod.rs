@@ -6,8 +6,8 @@
 //! | trailer |                                                    4 KiB
 //! ```
 //!
-//! A [`Writer`] streams a file out in bounded memory. An [`HFile`] pins the root of its index and shares everything
-//! else through a [`BlockCache`]. Each block is checked, decompressed and decoded once, as it is loaded, so a
+//! A [`Writer`] streams a file out in bounded memory. An [`HFile`] pins its index and bloom filter as it reads them, and
+//! shares the rest through a [`BlockCache`]. Each block is checked, decompressed and decoded once, as it is loaded, so a
 //! [`FileCursor`] sees one layout whatever the file's settings, and can trust it.
 
 mod audit;
@@ -36,6 +36,7 @@ mod tail;
 #[cfg(test)]
 mod tests;
 mod totals;
+mod warm_up;
 mod writer;
 
 pub use audit::{Audit, Hole};
@@ -47,4 +48,5 @@ pub use options::{Bloom, Compression, Encoding, WriterOptions};
 pub use read_ahead::thread_read_time;
 pub use reader::HFile;
 pub use totals::{Summary, Totals};
+pub use warm_up::Span;
 pub use writer::Writer;

@@ -32,6 +32,11 @@ impl ReadAhead {
         Self { offset: 0, window: Bytes::new(), max_bytes }
     }
 
+    /// As if it had just read `window`.
+    pub fn holding(offset: u64, window: Bytes) -> Self {
+        Self { offset, window, ..Self::default() }
+    }
+
     pub fn forget(&mut self) {
         self.window = Bytes::new();
     }

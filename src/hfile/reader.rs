@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use bytes::Bytes;
+use parking_lot::Mutex;
 
 use super::Bloom;
 use super::block::{BlockKind, Extent, Frame, MAX_BLOCK_LEN};
@@ -29,15 +30,17 @@ const MAX_QUICK_LEN: usize = 160 << 10;
 pub struct HFile {
     name: String,
     size_bytes: u64,
-    source: Arc<dyn ReadAt>,
+    pub(super) source: Arc<dyn ReadAt>,
     pub(super) cache: FileCache,
     tail: OnceLock<Tail>,
+    /// Held while the tail is read, so that many reads of a new file make one request.
+    opening: Mutex<()>,
 }
 
 impl HFile {
     /// Reads nothing until it is first used.
     pub fn new(name: String, size_bytes: u64, source: Arc<dyn ReadAt>, cache: Arc<BlockCache>) -> Self {
-        Self { name, size_bytes, source, cache: FileCache::new(cache), tail: OnceLock::new() }
+        Self { name, size_bytes, source, cache: FileCache::new(cache), tail: OnceLock::new(), opening: Mutex::new(()) }
     }
 
     pub fn name(&self) -> &str {
@@ -95,6 +98,10 @@ impl HFile {
             Some(tail) => Ok(tail),
             None if !io.may_wait() => Err(Error::WouldBlock),
             None => {
+                let _opening = self.opening.lock();
+                if let Some(tail) = self.tail.get() {
+                    return Ok(tail);
+                }
                 let tail = Tail::read(&self.name, self.size_bytes, &*self.source)?;
                 Ok(self.tail.get_or_init(|| tail))
             }
@@ -131,14 +138,16 @@ impl HFile {
         reads: &mut ReadAhead,
         parse: impl FnOnce(Bytes) -> Option<Block>,
     ) -> Result<Block> {
-        if let Some(block) = self.cache.get(extent.offset) {
+        let is_data = matches!(kind, BlockKind::Data | BlockKind::EncodedData);
+        let pinned = if is_data { None } else { self.cache.get_pinned(extent.offset) };
+        if let Some(block) = pinned.or_else(|| self.cache.get(extent.offset)) {
             return Ok(block);
         }
         let load =
             || parse(self.read_body(kind, extent, io, reads)?).ok_or_else(|| self.damaged(extent, "is malformed"));
-        match (io, kind) {
-            (Io::CacheOnly, _) => Err(Error::WouldBlock),
-            (Io::ReadUncached, BlockKind::Data | BlockKind::EncodedData) => load(),
+        match io {
+            Io::CacheOnly => Err(Error::WouldBlock),
+            Io::ReadUncached if is_data => load(),
             _ => self.cache.load(extent.offset, io, load),
         }
     }

@@ -15,10 +15,10 @@ use super::{
 };
 use crate::{
     error::{Error, Result},
-    storage::{Storage, list_numbered, read_around_damage},
+    storage::{Storage, list_numbered_from, persist, read_around_damage},
 };
 
-const READ_AHEAD_OBJECTS: usize = 32;
+const READ_AHEAD_OBJECTS: usize = 128;
 const READ_AHEAD_BYTES: u64 = 32 << 20;
 
 pub struct LogReader {
@@ -71,15 +71,7 @@ pub struct Gap {
 impl LogReader {
     /// Changes nothing, unless it is asked to fence.
     pub async fn open(place: LogPlace, start: Position) -> Result<Self> {
-        let (storage, folder) = (place.storage.clone(), place.folder.clone());
-        let listed = place.env.blocking(move || list_numbered(&*storage, &folder)).await?;
-        // In a bucket an object holds one frame; on a disk `start` may lie inside a segment.
-        let skipped = match place.storage.disk() {
-            Some(_) => listed.partition_point(|(first, _)| *first <= start.0).saturating_sub(1),
-            None => listed.partition_point(|(first, _)| *first < start.0),
-        };
-        let object = |&(first, size_bytes): &(u64, u64)| Object { first: Position(first), size_bytes, contents: None };
-        let objects: Vec<_> = listed[skipped..].iter().map(object).collect();
+        let objects = list_objects(&place, start).await?;
         let position = objects.first().map_or(start, |object| object.first.min(start));
         Ok(Self { writer: place.env.random(), place, start, position, objects, cursor: Cursor::default() })
     }
@@ -134,18 +126,25 @@ impl LogReader {
     /// Like [`next`](Self::next), but where a log in a bucket ends it fences the writer, so that it ends there for
     /// good, and returns the marker. [`is_own_marker`](Self::is_own_marker) tells it from those of earlier owners.
     pub async fn next_or_fence(&mut self) -> Result<Option<Frame>> {
-        if let Some(frame) = self.next().await? {
-            return Ok(Some(frame));
+        match self.next().await? {
+            None => self.fence().await,
+            frame => Ok(frame),
         }
+    }
+
+    /// The second half of that, for where [`next`](Self::next) has found the end. The writer may get there first.
+    pub async fn fence(&mut self) -> Result<Option<Frame>> {
         if self.place.storage.disk().is_some() {
             return Ok(None);
         }
         let (position, mut marker) = (self.position, vec![0; HEADER_LEN]);
         Header { version: VERSION, log: self.place.id, writer: self.writer, position, durable: position }
             .seal(&mut marker);
-        create_frame(&self.place, position, marker.into()).await;
-        // Whoever won the position, its frame is there now.
-        self.objects = vec![Object { first: position, size_bytes: 0, contents: None }];
+        // Whoever wins the position, its frame is then there. A live writer is caught up with only by reading ahead.
+        self.objects = match create_frame(&self.place, position, marker.into()).await {
+            true => vec![Object { first: position, size_bytes: 0, contents: None }],
+            false => list_objects(&self.place, position).await?,
+        };
         self.cursor = Cursor::default();
         match self.next().await? {
             None => Err(Error::corrupt(self.path_of(&self.place.object(position)), "it is unreadable")),
@@ -165,9 +164,9 @@ impl LogReader {
         let (later, mut ahead_bytes) = (&mut self.objects[self.cursor.next_object..], 0);
         for object in later.iter_mut().take(READ_AHEAD_OBJECTS) {
             if object.contents.is_none() {
-                let (storage, name, size) =
-                    (self.place.storage.clone(), self.place.object(object.first), object.size_bytes);
-                object.contents = Some(Box::pin(self.place.env.blocking(move || read_durable(&*storage, &name, size))));
+                let (name, size) = (self.place.object(object.first), object.size_bytes);
+                let read = move |storage: &dyn Storage| read_durable(storage, &name, size);
+                object.contents = Some(Box::pin(persist(&self.place.env, &self.place.storage, read)));
             }
             ahead_bytes += object.size_bytes;
             if ahead_bytes >= READ_AHEAD_BYTES {
@@ -244,6 +243,18 @@ impl std::fmt::Display for Gap {
             (first, last) => write!(out, "frames {first} to {last} are missing or unreadable"),
         }
     }
+}
+
+/// Those that hold frames from `start` on.
+async fn list_objects(place: &LogPlace, start: Position) -> Result<Vec<Object>> {
+    // In a bucket an object holds one frame; on a disk `start` may lie inside a segment.
+    let least = if place.storage.disk().is_some() { 0 } else { start.0 };
+    let folder = place.folder.clone();
+    let listed =
+        persist(&place.env, &place.storage, move |storage| list_numbered_from(storage, &folder, least)).await?;
+    let skipped = listed.partition_point(|(first, _)| *first <= start.0).saturating_sub(1);
+    let object = |&(first, size_bytes): &(u64, u64)| Object { first: Position(first), size_bytes, contents: None };
+    Ok(listed[skipped..].iter().map(object).collect())
 }
 
 pub(super) fn read_durable(storage: &dyn Storage, name: &str, size_bytes: u64) -> Result<Bytes> {

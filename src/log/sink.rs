@@ -1,11 +1,8 @@
 //! Puts a log's frames into storage: appended to segments on a disk, or as one object each in a bucket.
 
-use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering},
-    },
-    time::Duration,
+use std::sync::{
+    Arc,
+    atomic::{AtomicU64, Ordering},
 };
 
 use bytes::Bytes;
@@ -13,8 +10,9 @@ use parking_lot::Mutex;
 
 use super::{LogPlace, Position, frame::Header};
 use crate::{
+    env::{Flaw, is_planted},
     error::{Error, Result},
-    storage::{Disk, Segment},
+    storage::{Backoff, Disk, Segment},
 };
 
 const SEGMENT_BYTES: u64 = 64 << 20;
@@ -28,8 +26,7 @@ static ZEROS: [u8; 256 << 10] = [0; 256 << 10];
 /// Up to this size an unsynced frame only has to reach the page cache, which is quicker than waking a thread.
 const SMALL_FRAME_BYTES: usize = 64 << 10;
 
-const FIRST_PAUSE: Duration = Duration::from_millis(20);
-const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+const WAITING: &str = "writes are waiting";
 
 /// A frame whose header is still blank.
 pub struct Unsealed {
@@ -72,7 +69,7 @@ impl Sink {
     }
 
     async fn append(&self, mut frame: Unsealed) -> Result<()> {
-        let mut pause = FIRST_PAUSE;
+        let mut backoff = Backoff::default();
         loop {
             let outcome;
             if !frame.needs_sync && frame.bytes.len() <= SMALL_FRAME_BYTES && self.segments.lock().has_room() {
@@ -84,7 +81,7 @@ impl Sink {
             match outcome {
                 Ok(()) => return Ok(()),
                 Err(Failure::Sync(error)) => return Err(error),
-                Err(Failure::Write(error)) => back_off(&self.place, &error, &mut pause).await,
+                Err(Failure::Write(error)) => backoff.wait(&self.place.env, WAITING, &error).await,
             }
         }
     }
@@ -92,7 +89,7 @@ impl Sink {
 
 /// Creates a frame's object in a bucket, however long that takes. False if another writer's frame is there.
 pub async fn create_frame(place: &LogPlace, position: Position, frame: Bytes) -> bool {
-    let mut pause = FIRST_PAUSE;
+    let mut backoff = Backoff::default();
     loop {
         let (storage, name, frame) = (place.storage.clone(), place.object(position), frame.clone());
         // A write whose reply was lost is refused when it is sent again, so only the contents can say whose it is.
@@ -105,15 +102,9 @@ pub async fn create_frame(place: &LogPlace, position: Position, frame: Bytes) ->
         };
         match place.env.blocking(attempt).await {
             Ok(ours) => return ours,
-            Err(error) => back_off(place, &error, &mut pause).await,
+            Err(error) => backoff.wait(&place.env, WAITING, &error).await,
         }
     }
-}
-
-async fn back_off(place: &LogPlace, error: &Error, pause: &mut Duration) {
-    tracing::warn!("writes are waiting: {error}");
-    place.env.sleep(*pause).await;
-    *pause = LONGEST_PAUSE.min(*pause * 2);
 }
 
 enum Failure {
@@ -171,7 +162,9 @@ impl Segments {
                 segment.zeroed_len = end + ZEROS.len() as u64;
             }
             self.unsynced.drain(..).try_for_each(|name| disk.sync(&name)).map_err(Failure::Sync)?;
-            segment.file.sync().map_err(Failure::Sync)?;
+            if !is_planted(Flaw::SkippedSync) {
+                segment.file.sync().map_err(Failure::Sync)?;
+            }
             self.durable = position.next();
         }
         segment.len = end;

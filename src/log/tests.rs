@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use super::{frame::HEADER_LEN, *};
 use crate::{
     env::simulated::run,
@@ -10,7 +12,11 @@ fn place(env: &Env, storage: &Simulated) -> LogPlace {
 }
 
 fn start(place: &LogPlace) -> Arc<Log> {
-    Log::start(place.clone(), Position(0), LogOptions { always_sync: true, frames_in_flight: 4 })
+    Log::start(place.clone(), Position(0), options(true))
+}
+
+fn options(always_sync: bool) -> LogOptions {
+    LogOptions { always_sync, frames_in_flight: 4, frame_interval: Duration::from_millis(2) }
 }
 
 async fn write(log: &Log, record: &str) -> Result<()> {
@@ -44,6 +50,20 @@ fn records_that_wait_together_share_a_frame() {
     });
 }
 
+#[test]
+fn frames_keep_their_distance_in_a_bucket_and_none_is_sent_unasked() {
+    run(1, async |env| {
+        let options = LogOptions { frame_interval: Duration::from_millis(50), ..options(true) };
+        let log = Log::start(place(&env, &Simulated::new(Medium::Bucket, 1)), Position(0), options);
+        for _ in 0..1000 {
+            log.append(false, |out| out.push(1));
+            env.sleep(Duration::from_millis(1)).await;
+        }
+        env.sleep(Duration::from_secs(60)).await;
+        assert!((15..=21).contains(&log.acknowledged().0) && log.backlog_bytes() == 0, "{:?}", log.acknowledged());
+    });
+}
+
 /// Writes a frame for each record, and returns the object and offset of each.
 async fn write_each(place: &LogPlace, log: &Log, records: &[&str]) -> Vec<(String, usize)> {
     let (mut places, mut offset) = (Vec::new(), 0);
@@ -63,7 +83,7 @@ fn a_changed_byte_of_any_frame_is_no_torn_tail_and_mending_keeps_the_others() {
             run(1, async |env| {
                 let (storage, mut records) = (Simulated::new(medium, 1), vec!["a", "b", "c", "d"]);
                 let place = place(&env, &storage);
-                let log = Log::start(place.clone(), Position(0), LogOptions { always_sync, frames_in_flight: 4 });
+                let log = Log::start(place.clone(), Position(0), options(always_sync));
                 let (object, start) = write_each(&place, &log, &records).await.remove(frame);
                 log.fail(Error::Stopping);
                 storage.damage(&object, start + offset);
@@ -94,7 +114,7 @@ fn a_blank_sector_in_the_last_frame_is_a_torn_tail_only_until_the_log_has_been_q
             let log = start(&place);
             let (object, _) = write_each(&place, &log, &["a", &"b".repeat(2000)]).await.remove(1);
             if is_quiet {
-                env.sleep(std::time::Duration::from_secs(60)).await;
+                env.sleep(Duration::from_secs(60)).await;
                 assert_eq!(log.acknowledged(), Position(3));
             }
             storage.alter(&object, |segment| segment[512..1024].fill(0));
@@ -133,7 +153,7 @@ fn a_fenced_writer_acknowledges_nothing_that_its_successor_missed() {
                 acknowledged
             };
             let successor = async {
-                env.sleep(std::time::Duration::from_millis(seed % 40)).await;
+                env.sleep(Duration::from_millis(seed % 40)).await;
                 take_over(&place, 0).await.unwrap()
             };
             let (a, b, taken) = tokio::join!(biased; writer("a"), writer("b"), successor);

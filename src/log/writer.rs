@@ -2,6 +2,8 @@
 
 use std::{
     collections::VecDeque,
+    convert::Infallible,
+    pin::pin,
     sync::{
         Arc,
         atomic::{AtomicBool, AtomicU64, Ordering},
@@ -9,7 +11,11 @@ use std::{
     time::Duration,
 };
 
-use futures_util::{FutureExt, StreamExt, stream::FuturesOrdered};
+use futures_util::{
+    FutureExt, StreamExt,
+    future::{Fuse, FusedFuture},
+    stream::FuturesOrdered,
+};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, SetOnce};
 
@@ -36,6 +42,8 @@ pub struct LogOptions {
     pub always_sync: bool,
     /// How many frames may be on their way to a bucket at once.
     pub frames_in_flight: usize,
+    /// The least time from one of those to the next. It caps the bill, and spreads the frames over a round trip.
+    pub frame_interval: Duration,
 }
 
 /// Where a record went.
@@ -93,8 +101,9 @@ impl Log {
             env.spawn(log.clone().vouch_when_quiet(env.clone(), first).map(drop));
         }
         env.spawn(async move {
-            let depth = if on_disk { 1 } else { options.frames_in_flight };
-            let Err(error) = writer.write_frames(place, depth).await;
+            let (depth, interval) =
+                if on_disk { (1, Duration::ZERO) } else { (options.frames_in_flight, options.frame_interval) };
+            let Err(error) = writer.write_frames(place, depth, interval).await;
             writer.fail(error);
         });
         log
@@ -193,13 +202,15 @@ impl Log {
         }
     }
 
-    async fn write_frames(&self, place: LogPlace, depth: usize) -> Result<std::convert::Infallible> {
-        let (log, writer) = (place.id, place.env.random());
+    async fn write_frames(&self, place: LogPlace, depth: usize, interval: Duration) -> Result<Infallible> {
+        let (log, writer, env) = (place.id, place.env.random(), place.env.clone());
         let mut position = self.acknowledged();
         let sink = &Sink::new(place, position, self.segment_start.clone());
         let mut in_flight = FuturesOrdered::new();
+        let mut pause = pin!(Fuse::terminated());
         loop {
             while in_flight.len() < depth
+                && pause.is_terminated()
                 && let Some((bytes, needs_sync)) = self.take_frame()
             {
                 if self.roll_wanted.swap(false, Ordering::Relaxed) {
@@ -210,6 +221,9 @@ impl Log {
                 in_flight
                     .push_back(async move { sink.write(Unsealed { header, bytes, needs_sync }).await.map(|()| len) });
                 position = position.next();
+                if !interval.is_zero() {
+                    pause.set(env.sleep(interval).fuse());
+                }
             }
             tokio::select! {
                 biased;
@@ -221,6 +235,7 @@ impl Log {
                     self.acknowledged.fetch_add(1, Ordering::Release);
                     self.progress.notify_waiters();
                 }
+                () = &mut pause => {}
                 () = self.frame_waits.notified(), if in_flight.len() < depth => {}
             }
         }

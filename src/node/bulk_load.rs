@@ -64,10 +64,9 @@ impl Node {
                 outcome = self.flush_with(region, Load { files, is_newest }, on_commit).await.map(|_| true);
             }
         }
-        let (storage, names): (_, Vec<_>) =
-            (self.host.storage.clone(), unused.into_iter().map(|file| file.name).collect());
+        let (host, names): (_, Vec<_>) = (self.host.clone(), unused.into_iter().map(|file| file.name).collect());
         // What this leaves, the next start collects.
-        drop(self.env().blocking(move || storage.delete(&names)).await);
+        drop(self.env().blocking(move || host.files.delete(&names)).await);
         outcome
     }
 }

@@ -11,12 +11,12 @@ use std::{
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
-use super::{IMPORT_FOLDER, Node, WAL_FOLDER, commit_wal};
+use super::{IMPORT_FOLDER, Node, commit_wal};
 use crate::{
     catalog::{Change, Wal},
     error::{Error, Result},
     region::{DATA_FOLDER, Host},
-    storage::{Disk, Storage, list_numbered},
+    storage::{Disk, Storage},
 };
 use foldhash::HashSet;
 
@@ -28,25 +28,24 @@ const TIGHT_FLOOR_STEP_WEIGHT: u64 = 32;
 const PAUSE_FOR_READS: Duration = Duration::from_secs(1);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
 
-/// What earlier starts wrote, needed or not.
+/// What a start must learn of earlier ones before it changes anything.
 pub struct Leftovers {
-    files: Vec<String>,
+    /// In the data folder: files that an import may still commit.
+    imported: HashSet<String>,
     wal_boots: Vec<u64>,
 }
 
 impl Leftovers {
-    /// Fails if the catalog is older than they are, as after a partial copy. We would take them all for garbage.
-    pub fn list(storage: &dyn Storage, last_boot: u64) -> Result<Self> {
+    /// Fails if the catalog is older than the rest, as after a partial copy. We would take it all for garbage.
+    pub fn list(storage: &dyn Storage, wal_boots: Vec<u64>, last_boot: u64) -> Result<Self> {
         let imported: HashSet<_> = storage.list(IMPORT_FOLDER)?.into_iter().map(|receipt| receipt.name).collect();
-        let named = storage.list(DATA_FOLDER)?.into_iter().filter(|file| !imported.contains(&file.name));
-        let named =
-            named.filter_map(|file| Some((Host::boot_of_file(&file.name)?, format!("{DATA_FOLDER}/{}", file.name))));
-        let (file_boots, files): (Vec<_>, _) = named.unzip();
-        let wal_boots: Vec<_> = list_numbered(storage, WAL_FOLDER)?.into_iter().map(|(boot, _)| boot).collect();
-        if file_boots.iter().chain(&wal_boots).any(|boot| *boot > last_boot) {
+        let later = storage.list_after(DATA_FOLDER, &format!("{:016x}", last_boot + 1))?;
+        let later = later.iter().filter(|file| !imported.contains(&file.name));
+        let mut boots = later.filter_map(|file| Host::boot_of_file(&file.name)).chain(wal_boots.iter().copied());
+        if boots.any(|boot| boot > last_boot) {
             return Err(Error::corrupt(storage.location(), "its catalog is missing, or older than its data"));
         }
-        Ok(Self { files, wal_boots })
+        Ok(Self { imported, wal_boots })
     }
 }
 
@@ -60,6 +59,8 @@ pub struct Collection {
 
 #[derive(Default)]
 struct Collector {
+    /// Until the files of earlier starts have been listed, those of them to leave alone.
+    spared: Option<HashSet<String>>,
     /// Still to be deleted.
     files: Vec<String>,
     wal_boots: Vec<u64>,
@@ -93,14 +94,10 @@ impl Node {
         self.catalog.checkpoint_if_due().await
     }
 
-    /// Of the leftovers, it deletes what was never committed, or was let go of and never deleted.
     pub(super) fn run_collector(self: Arc<Self>, leftovers: Leftovers) -> impl Future<Output = ()> {
-        let mut collector = Collector::default();
-        {
-            let state = self.catalog.state();
-            collector.files.extend(leftovers.files.into_iter().filter(|name| !state.claims.contains(name)));
-            collector.wal_boots.extend(leftovers.wal_boots.into_iter().filter(|boot| !state.wals.contains_key(boot)));
-        }
+        let Leftovers { imported, mut wal_boots } = leftovers;
+        wal_boots.retain(|boot| !self.catalog.state().wals.contains_key(boot));
+        let mut collector = Collector { spared: Some(imported), wal_boots, ..Collector::default() };
         async move {
             loop {
                 collector.collect(&self).await;
@@ -118,10 +115,12 @@ impl Collector {
         let askers = std::mem::take(&mut *node.collection.askers.lock());
         node.host.nonces.expire(node.env().now());
         let expiry = node.delete_expired_snapshots().await;
+        let listing = self.find_leftovers(node).await;
         // A clean stop drops the WAL, which must not come back.
         let _lock = node.schema_locks.lock_upkeep().await;
         let outcomes = [
             expiry,
+            listing,
             self.raise_floor(node).await,
             if node.is_collector_on() { self.delete_files(node).await } else { Ok(()) },
             node.catalog.checkpoint_if_due().await,
@@ -135,6 +134,19 @@ impl Collector {
         }
     }
 
+    /// Finds what earlier starts never committed, or let go of and never deleted. Later files may be a successor's.
+    async fn find_leftovers(&mut self, node: &Node) -> Result<()> {
+        let Some(spared) = &self.spared else { return Ok(()) };
+        let (storage, own_boot) = (node.host.storage.clone(), node.wal.boot);
+        let is_earlier = move |name: &str| Host::boot_of_file(name).is_some_and(|boot| boot < own_boot);
+        let list = move || (storage.list(DATA_FOLDER), storage.abort_uploads(DATA_FOLDER, &is_earlier));
+        let (listed, aborted) = node.env().blocking(list).await;
+        let earlier = listed?.into_iter().filter(|file| is_earlier(&file.name) && !spared.contains(&file.name));
+        let (names, state) = (earlier.map(|file| format!("{DATA_FOLDER}/{}", file.name)), node.catalog.state());
+        self.files.extend(names.filter(|name| !state.claims.contains(name)));
+        aborted.inspect(|()| self.spared = None)
+    }
+
     async fn raise_floor(&mut self, node: &Node) -> Result<()> {
         // Read first: a record before this point was already pinned by its region.
         let (mut floor, mut weight) = (node.host.wal.acknowledged(), node.host.wal.weight());
@@ -142,7 +154,7 @@ impl Collector {
             (floor, weight) = (floor.min(record.position), weight.min(record.weight));
         }
         let place = node.wal_place(node.wal);
-        let step_weight = if node.host.space.is_tight() { TIGHT_FLOOR_STEP_WEIGHT } else { FLOOR_STEP_WEIGHT };
+        let step_weight = if node.host.wal_space.is_tight() { TIGHT_FLOOR_STEP_WEIGHT } else { FLOOR_STEP_WEIGHT };
         let committed = node.catalog.state().wals.get(&node.wal.boot).map_or(0, |wal| wal.floor);
         let frees_a_segment = (committed + 1..=floor.0).contains(&node.host.wal.segment_start().0);
         if frees_a_segment || weight >= self.floor_weight + step_weight + place.frame_weight() {
@@ -169,10 +181,10 @@ impl Collector {
     async fn delete_files(&mut self, node: &Node) -> Result<()> {
         self.files.extend(node.catalog.take_released());
         let (free, held) = std::mem::take(&mut self.files).into_iter().partition(|name| node.host.forget_file(name));
-        let (free, storage): (Vec<_>, _) = (free, node.host.storage.clone());
+        let (free, host): (Vec<_>, _) = (free, node.host.clone());
         self.files = held;
         if !free.is_empty() {
-            let (outcome, free) = node.env().blocking(move || (storage.delete(&free), free)).await;
+            let (outcome, free) = node.env().blocking(move || (host.files.delete(&free), free)).await;
             outcome.inspect_err(|_| self.files.extend(free))?;
         }
         Ok(())

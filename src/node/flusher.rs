@@ -85,8 +85,8 @@ impl Node {
                 excess_bytes: host.memstore_excess_bytes(),
                 max_wal_weight: match uptime >= busy_at + LULL {
                     // What is in the WAL takes its room twice, as the reserve holds as much again for its flush.
-                    _ if host.space.check().is_err() => 0,
-                    _ if host.space.is_tight() => TIGHT_WAL_WEIGHT,
+                    _ if host.wal_space.check().is_err() => 0,
+                    _ if host.wal_space.is_tight() => TIGHT_WAL_WEIGHT,
                     true => LULL_WAL_WEIGHT + 2 * host.memstores.get() as u64,
                     false => MAX_WAL_WEIGHT,
                 },

@@ -15,12 +15,17 @@ mod regions;
 mod schema_locks;
 mod snapshots;
 mod space;
+mod start;
 mod system_tables;
 mod tables;
 #[cfg(test)]
 mod tests;
 
-use std::sync::{Arc, atomic::AtomicU64};
+use std::{
+    num::NonZero,
+    sync::{Arc, atomic::AtomicU64},
+    time::Duration,
+};
 
 use hbase_protos as pb;
 pub use imports::IMPORT_FOLDER;
@@ -29,30 +34,25 @@ pub use normalizer::NormalizerSettings;
 use tokio::sync::{Notify, Semaphore, watch};
 
 use self::{
-    collector::{Collection, Leftovers},
-    compactor::Compactions,
-    lease::Lease,
-    online::Online,
-    schema_locks::SchemaLocks,
+    collector::Collection, compactor::Compactions, lease::Lease, online::Online, schema_locks::SchemaLocks,
     system_tables::SystemTables,
 };
 use crate::{
-    catalog::{Catalog, Change, Cluster, Switch, Switched, Wal},
+    catalog::{self, Catalog, Change, Cluster, Switch, Switched, Wal},
     cell::Escaped,
     env::Env,
     error::{Error, Result},
-    log::{Log, LogOptions, LogPlace, Position},
+    log::{Log, LogPlace},
     region::{Host, Memory, Region},
     schema::{RegionInfo, TableDefaults, TableName},
-    storage::{self, ExternalRoots, Space, Storage, numbered},
+    storage::{DiskCache, ExternalRoots, Storage, WAL_FOLDER, numbered},
 };
 
-/// More would only make frames smaller, and each is a request to pay for.
-const WAL_FRAMES_IN_FLIGHT: usize = 4;
-/// How many bulk loads copy files at once. Each holds some megabytes.
-const LOADS_AT_ONCE: usize = 4;
+/// How long a fenced server looks for its successor's first commit.
+const SUCCESSOR_PATIENCE: Duration = Duration::from_secs(3);
+const SUCCESSOR_PAUSE: Duration = Duration::from_millis(100);
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct NodeOptions {
     /// Where clients are told to find us.
     pub host_name: String,
@@ -61,6 +61,11 @@ pub struct NodeOptions {
     pub defaults: TableDefaults,
     /// Whether the WAL on a disk is synced before every acknowledgement, or only for writes that ask for `FSYNC_WAL`.
     pub syncs_wal: bool,
+    /// Where the WAL goes, unless beside the data.
+    pub wal: Option<Arc<dyn Storage>>,
+    /// The most frames that a WAL in a bucket sends.
+    pub wal_puts_per_second: NonZero<u32>,
+    pub disk_cache: Option<Arc<DiskCache>>,
     pub external_roots: ExternalRoots,
 }
 
@@ -84,56 +89,6 @@ pub struct Node {
 }
 
 impl Node {
-    /// Takes the storage over, replays what the last owner left in its WAL, and starts the work in the background.
-    pub async fn start(env: Env, storage: Arc<dyn Storage>, options: NodeOptions) -> Result<Arc<Self>> {
-        let space = Space::new(storage);
-        let (storage, claimed): (Arc<dyn Storage>, _) = (Arc::new(space.clone()), space.clone());
-        env.blocking(move || storage::claim(&claimed).and_then(|()| claimed.survey(0))).await?;
-        let catalog = Catalog::open(env.clone(), storage.clone()).await?;
-        let last = catalog.state().cluster.clone();
-        let lease = Lease::new(&env, &*storage, last.is_serving);
-
-        let (listed, last_boot) = (storage.clone(), last.boot);
-        let leftovers = env.blocking(move || Leftovers::list(&*listed, last_boot)).await?;
-
-        let wal = Wal { boot: last.boot + 1, id: env.random(), floor: 0 };
-        let id = if last.id.is_empty() { random_uuid(&env) } else { last.id.clone() };
-        catalog.commit(vec![Change::Cluster(Cluster { id, boot: wal.boot, is_serving: true, ..last })]).await?;
-        let log_options = LogOptions { always_sync: options.syncs_wal, frames_in_flight: WAL_FRAMES_IN_FLIGHT };
-        let log = Log::start(wal_place(&env, &storage, wal), Position(0), log_options);
-        commit_wal(&catalog, &log, wal).await?;
-
-        let host = Arc::new(Host::new(env.clone(), space, log, wal.boot, options.memory, options.defaults));
-        let (port, start_code) = (Some(options.port.into()), Some(env.now().cast_unsigned()));
-        let node = Arc::new(Self {
-            schema_locks: SchemaLocks::default(),
-            last_region_id: AtomicU64::new(last.last_region_id),
-            catalog,
-            system: SystemTables::new(&host),
-            host,
-            name: pb::ServerName { host_name: options.host_name, port, start_code },
-            external_roots: options.external_roots,
-            wal,
-            load_turns: Semaphore::new(LOADS_AT_ONCE),
-            online: Online::default(),
-            compactions: Compactions::default(),
-            layout_changed: watch::Sender::new(()),
-            lease,
-            garbage_made: Notify::new(),
-            collection: Collection::default(),
-        });
-        node.recover().await?;
-        node.lease.acquire(&node).await?;
-        if storage.disk().is_some() {
-            env.spawn(node.clone().run_space_watch());
-        }
-        env.spawn(node.clone().run_flusher());
-        env.spawn(node.clone().run_compactor());
-        env.spawn(node.clone().run_surveyor());
-        env.spawn(node.clone().run_collector(leftovers));
-        Ok(node)
-    }
-
     /// Flushes every region, so that the next start has nothing to replay and no one to wait for.
     pub async fn stop(&self) -> Result<()> {
         self.lease.give_up();
@@ -161,6 +116,19 @@ impl Node {
         self.lease.give_up();
         self.host.wal.fail(error.clone());
         error
+    }
+
+    /// The address of the server that has fenced this one, or of a later one.
+    pub async fn successor(&self) -> Option<String> {
+        let find = async {
+            loop {
+                match catalog::peek(self.env().clone(), self.host.storage.clone()).await {
+                    Ok(state) if state.cluster.boot > self.wal.boot => return state.cluster.server,
+                    _ => self.env().sleep(SUCCESSOR_PAUSE).await,
+                }
+            }
+        };
+        self.env().timeout(SUCCESSOR_PATIENCE, find).await.filter(|server| !server.is_empty())
     }
 
     pub fn env(&self) -> &Env {
@@ -220,11 +188,9 @@ impl Node {
     }
 
     fn wal_place(&self, wal: Wal) -> LogPlace {
-        wal_place(self.env(), &self.host.storage, wal)
+        wal_place(self.env(), &(Arc::new(self.host.wal_space.clone()) as _), wal)
     }
 }
-
-pub const WAL_FOLDER: &str = "wal";
 
 /// Records a WAL and its floor. The frame at the floor is first made sure of, so that recovery can take its absence for
 /// damage, and not for a WAL that was never written to.
@@ -235,11 +201,4 @@ async fn commit_wal(catalog: &Catalog, log: &Log, wal: Wal) -> Result<()> {
 
 pub fn wal_place(env: &Env, storage: &Arc<dyn Storage>, wal: Wal) -> LogPlace {
     LogPlace { env: env.clone(), storage: storage.clone(), folder: numbered(WAL_FOLDER, wal.boot), id: wal.id }
-}
-
-/// Of version 4.
-fn random_uuid(env: &Env) -> String {
-    let (high, low) = (env.random() & !0xf000 | 0x4000, env.random() >> 2 | 1 << 63);
-    let (high, low) = (format!("{high:016x}"), format!("{low:016x}"));
-    [&high[..8], &high[8..12], &high[12..], &low[..4], &low[4..]].join("-")
 }

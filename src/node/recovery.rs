@@ -3,14 +3,19 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use futures_util::{StreamExt, stream};
 
 use super::Node;
 use crate::{
     catalog::Wal,
+    env::{Flaw, is_planted},
     error::{Error, Result},
     log::{LogReader, Position},
     region::{NonceFile, Record, Region},
+    storage::persist,
 };
+
+const NONCE_FILES_AT_ONCE: usize = 128;
 
 impl Node {
     pub(super) async fn recover(self: &Arc<Self>) -> Result<()> {
@@ -31,9 +36,18 @@ impl Node {
         let mut files: Vec<_> =
             self.catalog.state().regions().flat_map(|region| region.flushed.nonce_files.iter().cloned()).collect();
         NonceFile::put_in_order(&mut files);
-        let (needed, host) =
-            (NonceFile::needed(&files, self.env().now(), self.host.memory.nonce_bytes()).to_vec(), self.host.clone());
-        self.env().blocking(move || needed.iter().try_for_each(|file| file.load(&*host.storage, &host.nonces))).await
+        let (env, host) = (self.env(), &self.host);
+        let needed = NonceFile::needed(&files, env.now(), host.memory.nonce_bytes());
+        let fetch = |index: usize| {
+            let file = needed[index].clone();
+            persist(env, &host.storage, move |storage| file.fetch(storage))
+        };
+        let mut fetched = stream::iter(0..needed.len()).map(fetch).buffered(NONCE_FILES_AT_ONCE);
+        for file in needed {
+            let contents = fetched.next().await.expect("there is one for each")?;
+            file.visit(&contents, |record| host.nonces.remember(record))?;
+        }
+        Ok(())
     }
 
     /// A record of a region that is not open is of one that was flushed before it was closed or replaced.
@@ -57,7 +71,7 @@ impl Node {
             if self.host.memstores.get() >= self.host.memstore_limit_bytes() {
                 self.flush_regions(&self.regions()).await?;
             }
-            next = reader.next_or_fence().await?;
+            next = if is_planted(Flaw::SkippedFence) { reader.next().await? } else { reader.next_or_fence().await? };
         }
         Ok(())
     }

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use super::Node;
-use crate::{error::Result, storage::Disk};
+use crate::storage::{Disk, Space};
 
 /// The longest that another program's use of the disk goes unnoticed.
 const PERIOD: Duration = Duration::from_secs(1);
@@ -11,15 +11,12 @@ const PERIOD_WHEN_FULL: Duration = Duration::from_millis(500);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(2);
 
 impl Node {
-    async fn survey_space(&self) -> Result<()> {
-        let host = self.host.clone();
-        self.env().blocking(move || host.space.survey(host.memstores.get() as u64)).await
-    }
-
-    pub(super) async fn run_space_watch(self: Arc<Self>) {
-        let (space, mut last) = (&self.host.space, Ok(()));
+    pub(super) async fn run_space_watch(self: Arc<Self>, space: Space) {
+        let mut last = Ok(());
         loop {
-            let verdict = self.survey_space().await.and_then(|()| space.check());
+            let (surveyed, unflushed_bytes) = (space.clone(), self.host.memstores.get() as u64);
+            let verdict = self.env().blocking(move || surveyed.survey(unflushed_bytes)).await;
+            let verdict = verdict.and_then(|()| space.check());
             match &verdict {
                 _ if verdict == last => {}
                 Ok(()) => tracing::warn!("the disk has room again, and writes are accepted"),

@@ -85,7 +85,7 @@ impl Host {
     pub fn share_memory(&self) {
         let (memory, mut shares) = (self.memory, self.budget.shares.lock());
         let (loaded_bytes, step_bytes) = (self.cache.loaded_bytes(), memory.total_bytes / 100);
-        let is_full = self.cache.used_bytes() as usize + shares.reserved_bytes >= memory.pool_bytes() / 10 * 9;
+        let is_full = self.cache.used_bytes() as usize + shares.reserved_bytes >= self.pool_bytes / 10 * 9;
         let has_missed = loaded_bytes - std::mem::replace(&mut shares.loaded_bytes, loaded_bytes) > step_bytes as u64;
         let limit_bytes = match is_full && has_missed {
             true => (self.memstore_limit_bytes() - step_bytes).max(memory.least_memstore_bytes()),
@@ -105,7 +105,7 @@ impl Host {
     fn reserve(&self, shares: &mut Shares) {
         let needed_bytes = self.memstores.get() + (self.memory.total_bytes / 64).min(16 << 20);
         shares.reserved_bytes = shares.reserved_bytes.max(needed_bytes).min(self.memory.most_memstore_bytes());
-        self.cache.set_capacity((self.memory.pool_bytes() - shares.reserved_bytes) as u64);
+        self.cache.set_capacity((self.pool_bytes - shares.reserved_bytes) as u64);
         self.budget.free_bytes.store(shares.reserved_bytes.min(self.slowing_bytes()), Ordering::Relaxed);
     }
 

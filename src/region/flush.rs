@@ -216,7 +216,7 @@ impl Region {
         };
         if let Err(error) = write() {
             let names = written.files.into_iter().map(|file| file.name).chain(written.nonce_file.map(|file| file.name));
-            drop(host.storage.delete(&names.collect::<Vec<_>>()));
+            drop(host.files.delete(&names.collect::<Vec<_>>()));
             return Err(error);
         }
         Ok(written)

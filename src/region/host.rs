@@ -12,24 +12,37 @@ use tokio::sync::Notify;
 use super::{Gauge, Memory, Nonces, Reference, admission::Budget};
 use crate::{
     env::Env,
+    error::Result,
     hfile::{BlockCache, HFile},
     log::Log,
     schema::TableDefaults,
-    storage::{Space, Storage},
+    storage::{DataFiles, Space, Storage},
     tasks::Tasks,
 };
 
 pub const DATA_FOLDER: &str = "data";
+
+/// Where a server keeps things.
+pub struct Stores {
+    pub space: Space,
+    /// The same, unless the WAL is elsewhere.
+    pub wal_space: Space,
+    pub files: DataFiles,
+}
 
 pub struct Host {
     pub env: Env,
     pub storage: Arc<dyn Storage>,
     /// The same storage, as the judge of whether the disk is full.
     pub space: Space,
+    pub wal_space: Space,
+    pub files: DataFiles,
     pub wal: Arc<Log>,
     pub memory: Memory,
     /// A region reads them as it opens.
     pub defaults: Mutex<TableDefaults>,
+    /// For memstores and the block cache together.
+    pub(super) pool_bytes: usize,
     pub cache: Arc<BlockCache>,
     pub memstores: Arc<Gauge>,
     pub(super) budget: Budget,
@@ -47,14 +60,21 @@ pub struct Host {
 }
 
 impl Host {
-    pub fn new(env: Env, space: Space, wal: Arc<Log>, boot: u64, memory: Memory, defaults: TableDefaults) -> Self {
+    pub fn new(env: Env, stores: Stores, wal: Arc<Log>, boot: u64, memory: Memory, defaults: TableDefaults) -> Self {
+        let Stores { space, wal_space, files } = stores;
+        let pool_bytes = memory.pool_bytes() - if files.are_remote() { memory.transfer_bytes() } else { 0 };
         // Made at its smallest, so that a large block still fits one of its shards then.
-        let cache = Arc::new(BlockCache::new((memory.pool_bytes() - memory.most_memstore_bytes()) as u64));
+        let cache = Arc::new(BlockCache::new((pool_bytes - memory.most_memstore_bytes()) as u64));
         let host = Self {
             tasks: Tasks::new(env.clone()),
+            // Storage that is restored from a backup uses a boot again, and a disk cache may have outlived it.
+            files_named: AtomicU64::new(env.random() >> 2),
             env,
             storage: Arc::new(space.clone()),
             space,
+            wal_space,
+            files,
+            pool_bytes,
             wal,
             memory,
             defaults: Mutex::new(defaults),
@@ -65,11 +85,17 @@ impl Host {
             nonces: Nonces::new(memory.nonce_bytes()),
             flush_wanted: Notify::new(),
             boot,
-            files_named: AtomicU64::new(0),
             open_files: Mutex::default(),
         };
         host.share_memory();
         host
+    }
+
+    /// Fails while clients' writes are refused.
+    #[inline]
+    pub fn check_space(&self) -> Result<()> {
+        self.space.check()?;
+        self.wal_space.check()
     }
 
     /// 32 hex digits, as HBase's tools expect of an HFile: the boot, and a count.
@@ -89,7 +115,8 @@ impl Host {
     pub(super) fn open_file(&self, Reference { name, size_bytes, .. }: &Reference) -> Arc<HFile> {
         let mut open_files = self.open_files.lock();
         open_files.get(name).and_then(Weak::upgrade).unwrap_or_else(|| {
-            let file = Arc::new(HFile::new(name.clone(), *size_bytes, self.storage.open(name), self.cache.clone()));
+            let file =
+                Arc::new(HFile::new(name.clone(), *size_bytes, self.files.open(name, *size_bytes), self.cache.clone()));
             open_files.insert(name.clone(), Arc::downgrade(&file));
             file
         })

@@ -51,11 +51,11 @@ impl ForeignFile {
         host.space.check()?;
         let name = host.new_file_name();
         let taken = self.copy(host, &name).and_then(|()| self.check(host, &name, family));
-        taken.inspect_err(|_| drop(host.storage.delete(std::slice::from_ref(&name))))
+        taken.inspect_err(|_| drop(host.files.delete(std::slice::from_ref(&name))))
     }
 
     fn copy(&self, host: &Host, name: &str) -> Result<()> {
-        let (mut upload, stride) = (host.storage.upload(name)?, self.source.stride_bytes());
+        let (mut upload, stride) = (host.files.upload(name)?, self.source.stride_bytes());
         for offset in (0..self.size_bytes).step_by(stride as usize) {
             upload.write(&self.source.read_at(offset, stride.min(self.size_bytes - offset) as usize)?)?;
         }

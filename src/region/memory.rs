@@ -48,6 +48,16 @@ impl Memory {
         (self.total_bytes / 64).min(32 << 20)
     }
 
+    /// On a bucket: half for reading ahead, and half for uploads. The block cache gives it up.
+    pub fn transfer_bytes(self) -> usize {
+        (self.total_bytes / 100 * 10).min(512 << 20)
+    }
+
+    /// How many gets may wait for a bucket at once.
+    pub fn remote_reads(self) -> usize {
+        (self.total_bytes >> 22).min(256)
+    }
+
     /// Scanners between their calls.
     pub fn scanner_bytes(self) -> usize {
         self.total_bytes / 100 * 3

@@ -29,11 +29,11 @@ use std::sync::{
 use arc_swap::ArcSwap;
 pub use compaction::{Compaction, CompactionState, Survey};
 pub use flush::{Load, Unflushed};
-pub use host::{DATA_FOLDER, Host};
+pub use host::{DATA_FOLDER, Host, Stores};
 pub use intake::ForeignFile;
 pub use memory::{Charge, Gauge, Memory};
 pub use nonces::{Nonce, NonceFile, Nonces};
-pub use read::{ActiveScanner, Cuts, FamilyQuery, Metrics, Output, Pace, Piece, Query, Scanner, Snapshot};
+pub use read::{ActiveScanner, Cuts, FamilyQuery, Metrics, Output, Pace, Piece, Query, Scanner, Snapshot, warm_up};
 pub use record::Record;
 pub use reference::Reference;
 use smallvec::smallvec;

@@ -184,15 +184,18 @@ impl NonceFile {
         &files[files.len() - files.iter().rev().take_while(is_needed).count()..]
     }
 
-    /// Reads the file into `nonces`.
-    pub fn load(&self, storage: &dyn Storage, nonces: &Nonces) -> Result<()> {
-        self.read(storage, |record| nonces.remember(record))
+    pub fn fetch(&self, storage: &dyn Storage) -> Result<Frame> {
+        storage.read(&self.name)?.and_then(|object| Frame::unwrap(&object)).ok_or_else(|| self.damaged())
     }
 
-    pub fn read(&self, storage: &dyn Storage, mut visit: impl FnMut(&Record<'_>)) -> Result<()> {
-        let damaged = || Error::corrupt(&self.name, "it is missing, or fails its checksum");
-        let frame = storage.read(&self.name)?.and_then(|object| Frame::unwrap(&object)).ok_or_else(damaged)?;
-        frame.records().try_for_each(|record| Record::decode(record).map(|record| visit(&record)).ok_or_else(damaged))
+    /// Takes what [`fetch`](Self::fetch) gave.
+    pub fn visit(&self, contents: &Frame, mut visit: impl FnMut(&Record<'_>)) -> Result<()> {
+        let mut records = contents.records().map(Record::decode);
+        records.try_for_each(|record| record.map(|record| visit(&record)).ok_or_else(|| self.damaged()))
+    }
+
+    fn damaged(&self) -> Error {
+        Error::corrupt(&self.name, "it is missing, or fails its checksum")
     }
 }
 

@@ -34,7 +34,7 @@ impl Rewrite<'_> {
     /// `go_on` is asked before each row. Nothing is left behind after a failure, as far as storage allows.
     pub fn run(self, merge: Merge, go_on: impl Fn() -> Result<()>) -> Result<Rewritten> {
         let (host, name) = (self.host, self.host.new_file_name());
-        self.write(&name, merge, go_on).inspect_err(|_| drop(host.storage.delete(std::slice::from_ref(&name))))
+        self.write(&name, merge, go_on).inspect_err(|_| drop(host.files.delete(std::slice::from_ref(&name))))
     }
 
     fn write(mut self, name: &str, mut merge: Merge, go_on: impl Fn() -> Result<()>) -> Result<Rewritten> {
@@ -50,9 +50,7 @@ impl Rewrite<'_> {
                 match (self.retention.keeps(cell), &mut writer) {
                     (false, _) => has_dropped_cells = true,
                     (true, Some(writer)) => hfile::Writer::append(writer, cell)?,
-                    (true, none) => {
-                        none.insert(hfile::Writer::new(host.storage.upload(name)?, options)).append(cell)?
-                    }
+                    (true, none) => none.insert(hfile::Writer::new(host.files.upload(name)?, options)).append(cell)?,
                 }
                 merge.advance()?;
             }

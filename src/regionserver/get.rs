@@ -12,7 +12,7 @@ use super::{
 use crate::{
     env::Env,
     error::{Error, Result},
-    region::{Output, Pace, Region},
+    region::{Output, Pace, Region, warm_up},
     rpc::{Call, Reply},
 };
 
@@ -30,6 +30,11 @@ impl RegionServer {
             (long_bytes == 0).then(|| read_get(&request.get, &region, env, &mut out, &mut Pace::first_try(env)));
         let (result, out) = match inline {
             None | Some(Err(Error::WouldBlock)) => {
+                if self.node.host.files.are_remote() {
+                    let get = pb::Get { filter: None, ..request.get.clone() };
+                    let probes = decode_get(&get, &region, env).map(|query| region.probes(&query)).unwrap_or_default();
+                    Box::pin(warm_up(env, probes)).await;
+                }
                 let (pool_env, mut pace) = (env.clone(), Pace::patient());
                 let read = move || {
                     out.reserve(long_bytes);

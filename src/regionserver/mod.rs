@@ -17,6 +17,7 @@ mod results;
 mod scan;
 mod scanners;
 mod slow_log;
+mod warm_up;
 
 use std::{sync::Arc, time::Duration};
 

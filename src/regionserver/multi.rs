@@ -9,6 +9,7 @@ use super::{
     get::read_get,
     multi_plan::{Actions, Index, Step, plan},
     results::{inline, new_output, push_result, reply},
+    warm_up::Upcoming,
 };
 use crate::{
     env::Env,
@@ -26,6 +27,9 @@ struct Run<'a> {
     answers: Answers,
     /// For the call as a whole.
     inline_pace: Pace,
+    /// Present on a bucket.
+    upcoming: Option<Upcoming>,
+    gets_begun: usize,
     writes: usize,
     unsettled: Vec<(Arc<Region>, Pending)>,
 }
@@ -49,7 +53,9 @@ impl RegionServer {
 
         let answers =
             Answers { out: new_output(&peer, 0), max_bytes: self.options.max_result_bytes, ..Answers::default() };
-        let mut run = Run { server: self, answers, inline_pace: Pace::inline(), writes: 0, unsettled: Vec::new() };
+        let (inline_pace, upcoming) = (Pace::inline(), self.node.host.files.are_remote().then(|| Upcoming::of(&plan)));
+        let mut run =
+            Run { server: self, answers, inline_pace, upcoming, gets_begun: 0, writes: 0, unsettled: Vec::new() };
         let mut response = pb::MultiResponse::default();
         if plan.has_condition && plan.regions.is_empty() {
             response.processed = Some(true);
@@ -132,16 +138,23 @@ impl Run<'_> {
         Ok(())
     }
 
-    async fn gets(&mut self, region: &Arc<Region>, gets: Vec<(Index, pb::Get)>) {
-        let env = self.server.node.env();
-        let done = self.answers.read(&gets, region, env, &mut self.inline_pace);
-        if done < gets.len() {
-            let (mut answers, region, pool_env) = (std::mem::take(&mut self.answers), region.clone(), env.clone());
-            let read_rest = move || {
-                answers.read(&gets[done..], &region, &pool_env, &mut Pace::patient());
-                answers
+    /// On a bucket, a miss loads at once what the next stretch of the batch will read.
+    async fn gets(&mut self, region: &Arc<Region>, mut gets: Vec<(Index, pb::Get)>) {
+        let (host, first) = (&self.server.node.host, self.gets_begun);
+        self.gets_begun += gets.len();
+        let mut done = self.answers.read(&gets, region, &host.env, &mut self.inline_pace);
+        while done < gets.len() {
+            let (end, mut pace) = match self.upcoming.as_ref().map(|upcoming| upcoming.warmed) {
+                None => (gets.len(), Pace::patient()),
+                Some(warmed) if warmed > first + done => (gets.len().min(warmed - first), Pace::patient()),
+                Some(_) => (gets.len(), Pace::cached()),
             };
-            self.answers = env.read(read_rest).await;
+            let (mut answers, region, env) = (std::mem::take(&mut self.answers), region.clone(), host.env.clone());
+            let read_on = move || (done + answers.read(&gets[done..end], &region, &env, &mut pace), answers, gets);
+            (done, self.answers, gets) = host.env.read(read_on).await;
+            if let Some(upcoming) = self.upcoming.as_mut().filter(|_| done < end) {
+                upcoming.warm_up_from(first + done, host).await;
+            }
         }
     }
 

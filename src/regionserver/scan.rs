@@ -15,7 +15,7 @@ use crate::{
     env::Env,
     error::{Error, Result},
     hfile::thread_read_time,
-    region::{Cuts, Metrics, Output, Pace, Region, Scanner},
+    region::{Cuts, Metrics, Output, Pace, Region, Scanner, warm_up},
     rpc::{Call, Peer, Reply},
 };
 
@@ -92,12 +92,20 @@ impl RegionServer {
             (self.node.region(&specifier.value)?, self.node.env(), self.options.max_result_bytes);
         let held_bytes = region.table.families.len() * BYTES_PER_FAMILY + request_bytes * BYTES_PER_REQUEST_BYTE;
         let (task_env, patient) = (env.clone(), ask.pace(env));
-        let first_call = move |mut pace: Pace| {
-            let mut scan = OpenScan::new(&message, &region, &task_env, max_bytes)?;
+        let first_call = move |message: &pb::Scan, region: &Arc<Region>, mut pace: Pace| {
+            let mut scan = OpenScan::new(message, region, &task_env, max_bytes)?;
             scan.fill(&ask, &mut pace).map(|filled| (scan, filled))
         };
-        let (scan, (mut response, out)) = match first_call(Pace::first_try(env)) {
-            Err(Error::WouldBlock) => env.scan(move || first_call(patient)).await?,
+        let (scan, (mut response, out)) = match first_call(&message, &region, Pace::first_try(env)) {
+            Err(Error::WouldBlock) => {
+                if self.node.host.files.are_remote() {
+                    let scan = pb::Scan { filter: None, ..message.clone() };
+                    let probes =
+                        decode_scan(&scan, &region, env).map(|query| region.probes(&query)).unwrap_or_default();
+                    Box::pin(warm_up(env, probes)).await;
+                }
+                env.scan(move || first_call(&message, &region, patient)).await?
+            }
             outcome => outcome?,
         };
         let read_point = scan.scanner.read_point();

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 
-use super::{Storage, list_numbered};
+use super::{Entry, Storage, list_numbered};
 use crate::error::{Error, Result};
 
 const NAME: &str = "GRAMPUS";
@@ -10,29 +10,58 @@ const PREFIX: &str = "Grampus storage, format ";
 const VERSION: u32 = 1;
 /// Storage has a log there from its first start on.
 pub const CATALOG_FOLDER: &str = "catalog";
+pub const WAL_FOLDER: &str = "wal";
 
 /// Checks that the storage is ours, or makes it so if it is empty. Storage that holds anything else is left untouched.
 pub fn claim(storage: &dyn Storage) -> Result<()> {
-    let refuse = |why: &str| Err(Error::CannotStart(format!("{} {why}", storage.location())));
-    let mut names: Vec<String> = storage.list("")?.into_iter().map(|entry| entry.name).collect();
-    if !names.iter().any(|name| name == NAME) && list_numbered(storage, CATALOG_FOLDER)?.is_empty() {
-        // What a new volume, a file manager or our own interrupted first start leaves in an empty folder.
-        names.retain(|name| !(name.starts_with(NAME) || ["lost+found", ".DS_Store", ".gitkeep"].contains(&&**name)));
-        if names.iter().any(|name| name == "hbase.version" || name == "hbase.id") {
-            return refuse("is the root directory of real HBase, which Grampus cannot open; give it an empty folder");
-        }
-        if let Some(name) = names.iter().min() {
-            return refuse(&format!(
-                "holds something other than Grampus data, such as {name:?}; give it an empty folder"
-            ));
-        }
+    let top = storage.list("")?;
+    if !top.iter().any(|entry| entry.name == NAME) && list_numbered(storage, CATALOG_FOLDER)?.is_empty() {
+        check_empty(storage, top)?;
         storage.create(NAME, contents())?;
     }
     check_format(storage)?;
-    if storage.create(NAME, contents())? {
-        return refuse(
-            "ignores conditional writes (If-None-Match), without which two servers could overwrite each other",
-        );
+    check_conditions(storage, contents())
+}
+
+/// Checks that `wal` is empty or holds the WALs of the storage at `location`, and changes nothing. Two databases that
+/// shared one would take each other's WALs for their own.
+pub fn check_wal(wal: &dyn Storage, location: &str) -> Result<()> {
+    match wal.read(NAME)? {
+        Some(found) if found == wal_contents(location) => Ok(()),
+        Some(found) => Err(Error::CannotStart(format!(
+            "{} is not the WAL of {location}, but says {:.200}. If the data has moved, delete the file {NAME} there",
+            wal.location(),
+            format!("{:?}", String::from_utf8_lossy(&found).trim()),
+        ))),
+        None => check_empty(wal, wal.list("")?.into_iter().filter(|entry| entry.name != WAL_FOLDER).collect()),
+    }
+}
+
+pub fn claim_wal(wal: &dyn Storage, location: &str) -> Result<()> {
+    wal.create(NAME, wal_contents(location))?;
+    check_wal(wal, location)?;
+    check_conditions(wal, wal_contents(location))
+}
+
+fn check_empty(storage: &dyn Storage, top: Vec<Entry>) -> Result<()> {
+    let refuse = |why: &str| Err(Error::CannotStart(format!("{} {why}; give it an empty folder", storage.location())));
+    let mut names: Vec<String> = top.into_iter().map(|entry| entry.name).collect();
+    // What a new volume, a file manager or our own interrupted first start leaves in an empty folder.
+    names.retain(|name| !(name.starts_with(NAME) || ["lost+found", ".DS_Store", ".gitkeep"].contains(&&**name)));
+    if names.iter().any(|name| name == "hbase.version" || name == "hbase.id") {
+        return refuse("is the root directory of real HBase, which Grampus cannot open");
+    }
+    let other = names.iter().min();
+    other.map_or(Ok(()), |name| refuse(&format!("holds something other than Grampus data, such as {name:?}")))
+}
+
+/// The object must exist, with these contents.
+fn check_conditions(storage: &dyn Storage, contents: Bytes) -> Result<()> {
+    if storage.create(NAME, contents)? {
+        return Err(Error::CannotStart(format!(
+            "{} ignores conditional writes (If-None-Match), without which two servers could overwrite each other",
+            storage.location()
+        )));
     }
     Ok(())
 }
@@ -59,6 +88,10 @@ pub fn restore_format(storage: &dyn Storage) -> Result<()> {
 
 fn contents() -> Bytes {
     format!("{PREFIX}{VERSION}\n").into()
+}
+
+fn wal_contents(location: &str) -> Bytes {
+    format!("Grampus WAL, format {VERSION}, of {location}\n").into()
 }
 
 #[cfg(test)]

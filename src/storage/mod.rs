@@ -3,11 +3,15 @@
 //! Every call may wait, so async code makes it through [`Env::blocking`](crate::env::Env::blocking). Names are
 //! relative, with `/` between their parts.
 
+mod backoff;
 mod bucket;
+mod data_files;
 mod directory;
+mod disk_cache;
 mod external;
 mod format;
 mod open_files;
+mod read_ahead;
 mod reserve;
 #[cfg(test)]
 pub mod simulated;
@@ -15,11 +19,14 @@ mod space;
 
 use std::sync::Arc;
 
+pub use backoff::{Backoff, persist};
 pub use bucket::Bucket;
 use bytes::Bytes;
+pub use data_files::DataFiles;
 pub use directory::Directory;
+pub use disk_cache::DiskCache;
 pub use external::{ExternalRoots, Folder, Location};
-pub use format::{CATALOG_FOLDER, check_format, claim, restore_format};
+pub use format::{CATALOG_FOLDER, WAL_FOLDER, check_format, check_wal, claim, claim_wal, restore_format};
 pub use space::Space;
 
 use crate::error::{Error, Result};
@@ -38,6 +45,11 @@ pub trait Storage: Send + Sync {
 
     /// What lies directly in `folder`, in any order. `""` is the top, and a missing folder is empty.
     fn list(&self, folder: &str) -> Result<Vec<Entry>>;
+
+    /// The objects there whose names sort after `name`. A bucket lists a thousand for each request.
+    fn list_after(&self, folder: &str, name: &str) -> Result<Vec<Entry>> {
+        Ok(self.list(folder)?.into_iter().filter(|entry| entry.size_bytes.is_some() && *entry.name > *name).collect())
+    }
 
     fn read(&self, name: &str) -> Result<Option<Bytes>>;
 
@@ -58,6 +70,11 @@ pub trait Storage: Send + Sync {
 
     fn upload(&self, name: &str) -> Result<Box<dyn Upload>>;
 
+    /// Frees what unfinished uploads into `folder` hold where no listing shows it. Takes their names in the folder.
+    fn abort_uploads(&self, _folder: &str, _is_abandoned: &dyn Fn(&str) -> bool) -> Result<()> {
+        Ok(())
+    }
+
     /// Present for storage that this process has locked, and can write in place. Absent for a bucket, where only
     /// [`create`](Self::create) keeps out a second writer.
     fn disk(&self) -> Option<&dyn Disk>;
@@ -73,7 +90,8 @@ pub trait ReadAt: Send + Sync {
         None
     }
 
-    /// How much to ask for at a time, to read it all. A bucket charges time and money by the request.
+    /// How much to ask for at a time, to read it all. A bucket charges time and money by the request. 0 if it
+    /// reads ahead by itself.
     fn stride_bytes(&self) -> u64 {
         4 << 20
     }
@@ -153,7 +171,16 @@ pub fn numbered(folder: &str, number: u64) -> String {
 
 /// The numbered entries of a folder, in order, with their sizes.
 pub fn list_numbered(storage: &dyn Storage, folder: &str) -> Result<Vec<(u64, u64)>> {
-    let entries = storage.list(folder)?.into_iter().filter(|entry| entry.name.len() == 16);
+    list_numbered_from(storage, folder, 0)
+}
+
+/// The same, for objects from the number `first` on.
+pub fn list_numbered_from(storage: &dyn Storage, folder: &str, first: u64) -> Result<Vec<(u64, u64)>> {
+    let entries = match first.checked_sub(1) {
+        None => storage.list(folder)?,
+        Some(last) => storage.list_after(folder, &format!("{last:016x}"))?,
+    };
+    let entries = entries.into_iter().filter(|entry| entry.name.len() == 16);
     let mut numbers: Vec<_> = entries
         .filter_map(|entry| Some((u64::from_str_radix(&entry.name, 16).ok()?, entry.size_bytes.unwrap_or(0))))
         .collect();

@@ -1,5 +1,5 @@
 //! Storage for tests, in memory: a disk that forgets unsynced writes when its power fails, or a bucket that loses
-//! requests and replies. A seed decides each fault.
+//! requests and replies, and carries some out long after they have failed. A seed decides each fault.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -15,8 +15,6 @@ const UNLIMITED: u64 = 1 << 50;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Medium {
     Disk,
-    /// A disk whose `sync` of a segment does nothing: the fault that crash tests must be able to find.
-    LyingDisk,
     Bucket,
 }
 
@@ -26,6 +24,7 @@ pub struct Simulated {
     state: Arc<Mutex<State>>,
 }
 
+#[derive(Default)]
 struct State {
     /// What a reader sees.
     cached: BTreeMap<String, Vec<u8>>,
@@ -37,15 +36,22 @@ struct State {
     reserved_bytes: u64,
     /// What other programs have taken of the disk.
     foreign_bytes: u64,
+    /// How many of a bucket's requests in a hundred are lost. As many changes again lose their reply, or are late.
+    trouble_percent: u8,
+    late: Vec<(String, Change)>,
+    range_reads: usize,
     random: fastrand::Rng,
+}
+
+enum Change {
+    Create(Vec<u8>),
+    Delete,
 }
 
 impl Simulated {
     pub fn new(medium: Medium, seed: u64) -> Self {
         let random = fastrand::Rng::with_seed(seed);
-        let (cached, durable, reserved_bytes, foreign_bytes) = Default::default();
-        let (changes_left, capacity_bytes) = (u64::MAX, UNLIMITED);
-        let state = State { cached, durable, changes_left, capacity_bytes, reserved_bytes, foreign_bytes, random };
+        let state = State { changes_left: u64::MAX, capacity_bytes: UNLIMITED, random, ..State::default() };
         Self { medium, state: Arc::new(Mutex::new(state)) }
     }
 
@@ -78,6 +84,26 @@ impl Simulated {
 
     pub fn has_failed(&self) -> bool {
         self.state.lock().changes_left == 0
+    }
+
+    /// Returns what it was. A disk has no such trouble.
+    pub fn set_trouble(&self, percent: u8) -> u8 {
+        std::mem::replace(&mut self.state.lock().trouble_percent, if self.medium == Medium::Disk { 0 } else { percent })
+    }
+
+    pub fn land_late_requests(&self) {
+        let state = &mut *self.state.lock();
+        for (name, change) in std::mem::take(&mut state.late) {
+            state.apply(&name, change);
+        }
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.state.lock().cached.contains_key(name)
+    }
+
+    pub fn range_reads(&self) -> usize {
+        self.state.lock().range_reads
     }
 
     /// Keeps, of each unsynced change, any part or none.
@@ -119,6 +145,9 @@ impl Simulated {
         if state.changes_left == 0 {
             return Err(Error::storage("reach", name, "the storage has failed"));
         }
+        if state.has_trouble() {
+            return Err(Error::storage("reach", name, "the request was lost"));
+        }
         state.changes_left -= changes;
         Ok(state)
     }
@@ -129,6 +158,34 @@ impl Simulated {
 }
 
 impl State {
+    fn has_trouble(&mut self) -> bool {
+        self.trouble_percent > 0 && self.random.u8(..100) < self.trouble_percent
+    }
+
+    /// A request to a bucket that has arrived.
+    fn request(&mut self, name: &str, change: Change) -> Result<()> {
+        if !self.has_trouble() {
+            self.apply(name, change);
+            return Ok(());
+        }
+        if self.random.bool() {
+            self.apply(name, change);
+        } else {
+            self.late.push((name.to_owned(), change));
+        }
+        Err(Error::storage("write", name, "it timed out"))
+    }
+
+    fn apply(&mut self, name: &str, change: Change) {
+        match change {
+            Change::Create(contents) => {
+                self.cached.entry(name.to_owned()).or_insert(contents);
+                self.sync(name);
+            }
+            Change::Delete => drop((self.cached.remove(name), self.durable.remove(name))),
+        }
+    }
+
     fn free_bytes(&self) -> u64 {
         if self.capacity_bytes == UNLIMITED {
             return UNLIMITED;
@@ -181,8 +238,7 @@ impl Storage for Simulated {
             return Ok(false);
         }
         state.check_room(name, bytes.len() as u64)?;
-        state.cached.insert(name.to_owned(), bytes.into());
-        state.sync(name);
+        state.request(name, Change::Create(bytes.into()))?;
         match fault {
             1 => Err(Error::storage("write", name, "the reply was lost")),
             // The reply was lost, and the client's own retry met its first attempt.
@@ -206,9 +262,9 @@ impl Storage for Simulated {
     fn delete(&self, names: &[String]) -> Result<()> {
         for name in names {
             let mut state = self.reach(name, 1)?;
-            state.cached.remove(name);
-            if self.medium == Medium::Bucket {
-                state.durable.remove(name);
+            match self.medium {
+                Medium::Disk => drop(state.cached.remove(name)),
+                Medium::Bucket => state.request(name, Change::Delete)?,
             }
         }
         Ok(())
@@ -269,6 +325,7 @@ impl Handle {
 
 impl ReadAt for Handle {
     fn read_at(&self, offset: u64, len: usize) -> Result<Bytes> {
+        self.storage.state.lock().range_reads += 1;
         self.with(0, |contents| contents.get(offset as usize..offset as usize + len).map(Bytes::copy_from_slice))
     }
 }
@@ -283,7 +340,10 @@ impl Upload for Handle {
     }
 
     fn finish(self: Box<Self>) -> Result<()> {
-        Disk::sync(&self.storage, &self.name)
+        let mut state = self.storage.reach(&self.name, 1)?;
+        let contents =
+            state.cached.remove(&self.name).ok_or_else(|| Error::storage("write", &self.name, "it was aborted"))?;
+        state.request(&self.name, Change::Create(contents))
     }
 }
 
@@ -300,6 +360,35 @@ impl Segment for Handle {
     }
 
     fn sync(&mut self) -> Result<()> {
-        if self.storage.medium == Medium::LyingDisk { Ok(()) } else { Disk::sync(&self.storage, &self.name) }
+        Disk::sync(&self.storage, &self.name)
+    }
+}
+
+/// An object that counts its reads.
+pub struct Counted {
+    pub bytes: Bytes,
+    lens: Mutex<Vec<usize>>,
+}
+
+impl Counted {
+    pub fn noise(len: usize) -> Arc<Self> {
+        let mut bytes = vec![0; len];
+        fastrand::Rng::with_seed(1).fill(&mut bytes);
+        Arc::new(Self { bytes: bytes.into(), lens: Mutex::default() })
+    }
+
+    pub fn reads(&self) -> usize {
+        self.lens.lock().len()
+    }
+
+    pub fn read_bytes(&self) -> usize {
+        self.lens.lock().iter().sum()
+    }
+}
+
+impl ReadAt for Counted {
+    fn read_at(&self, offset: u64, len: usize) -> Result<Bytes> {
+        self.lens.lock().push(len);
+        self.bytes.read_at(offset, len)
     }
 }

@@ -143,6 +143,10 @@ impl Storage for Space {
         self.0.storage.list(folder)
     }
 
+    fn list_after(&self, folder: &str, name: &str) -> Result<Vec<Entry>> {
+        self.0.storage.list_after(folder, name)
+    }
+
     fn read(&self, name: &str) -> Result<Option<Bytes>> {
         self.0.storage.read(name)
     }
@@ -170,6 +174,10 @@ impl Storage for Space {
     fn upload(&self, name: &str) -> Result<Box<dyn Upload>> {
         let file = self.spend(0, KEPT_BYTES, || self.0.storage.upload(name))?;
         Ok(Box::new(Rationed { space: self.clone(), file }))
+    }
+
+    fn abort_uploads(&self, folder: &str, is_abandoned: &dyn Fn(&str) -> bool) -> Result<()> {
+        self.0.storage.abort_uploads(folder, is_abandoned)
     }
 
     fn disk(&self) -> Option<&dyn Disk> {

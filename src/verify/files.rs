@@ -172,7 +172,7 @@ impl File<'_> {
     /// Returns its flaw, if it has one.
     fn check_nonces(&self, expected: &NonceFile) -> Result<Option<String>> {
         self.progress.inc(self.size_bytes);
-        match expected.read(self.storage, |_| ()) {
+        match expected.fetch(self.storage).and_then(|contents| expected.visit(&contents, |_| ())) {
             Err(Error::Corrupt { detail, .. }) => Ok(Some(detail)),
             read => read.map(|()| self.check_size(expected.size_bytes)),
         }

@@ -19,9 +19,8 @@ use self::{catalog::CheckedCatalog, wals::CheckedWal};
 use crate::{
     env::Env,
     error::{Error, Result},
-    node::WAL_FOLDER,
     region::{DATA_FOLDER, Host},
-    storage::{Storage, check_format, list_numbered},
+    storage::{Storage, WAL_FOLDER, check_format, check_wal, list_numbered},
 };
 
 /// Logs that differ at each of this many looks are being changed faster than they can be judged.
@@ -31,9 +30,15 @@ const MAX_LOOKS: usize = 8;
 struct Site {
     env: Env,
     storage: Arc<dyn Storage>,
+    /// Where the WALs are, unless beside the data.
+    wal: Option<Arc<dyn Storage>>,
 }
 
 impl Site {
+    fn of_wals(&self) -> Self {
+        Self { storage: self.wal.as_ref().unwrap_or(&self.storage).clone(), ..self.clone() }
+    }
+
     async fn run<T: Send + 'static>(&self, job: impl FnOnce(&dyn Storage) -> T + Send + 'static) -> T {
         let storage = self.storage.clone();
         self.env.blocking(move || job(&*storage)).await
@@ -48,12 +53,20 @@ struct Logs {
     data_files: BTreeMap<String, u64>,
 }
 
-pub async fn verify(env: Env, storage: Arc<dyn Storage>, progress: ProgressBar) -> Result<Report> {
-    let site = Site { env, storage };
+pub async fn verify(
+    env: Env,
+    storage: Arc<dyn Storage>,
+    wal: Option<Arc<dyn Storage>>,
+    progress: ProgressBar,
+) -> Result<Report> {
+    let site = Site { env, storage, wal };
     let format_damage = match site.run(check_format).await {
         Err(Error::Corrupt { object, detail }) => Some(Damage::new(object, detail)),
         checked => checked.map(|()| None)?,
     };
+    if let Some(wal) = site.wal.clone() {
+        site.run(move |storage| check_wal(&*wal, &storage.location())).await?;
+    }
     let logs = Logs::read_settled(&site, &progress).await?;
     let mut files = files::check(&site, &logs, &progress).await;
     if files.has_findings() {
@@ -85,8 +98,14 @@ impl Logs {
 
     async fn read(site: &Site, progress: &ProgressBar) -> Result<Self> {
         let mut catalog = CheckedCatalog::read(site).await?;
-        let list = |storage: &dyn Storage| Ok((storage.list(DATA_FOLDER)?, list_numbered(storage, WAL_FOLDER)?));
-        let (entries, wal_folders) = site.run::<Result<_>>(list).await?;
+        // Or a salvage would give up WALs that are only elsewhere.
+        let recorded = &catalog.state.cluster.wal_location;
+        if !catalog.state.wals.is_empty() && recorded.is_some() != site.wal.is_some() {
+            let option = recorded.as_ref().map_or("no --wal".into(), |location| format!("--wal {location}"));
+            return Err(Error::CannotStart(format!("its server ran with {option}, and so must this")));
+        }
+        let entries = site.run(|storage| storage.list(DATA_FOLDER)).await?;
+        let wal_folders = site.of_wals().run(|storage| list_numbered(storage, WAL_FOLDER)).await?;
         let wal_boots: Vec<_> = wal_folders.into_iter().map(|(boot, _)| boot).collect();
         let boots = entries.iter().filter_map(|entry| Host::boot_of_file(&entry.name)).chain(wal_boots.iter().copied());
         catalog.check_covers(boots.max().unwrap_or(0));
@@ -95,7 +114,7 @@ impl Logs {
             ours.filter_map(|file| Some((format!("{DATA_FOLDER}/{}", file.name), file.size_bytes?))).collect();
         // Edits that are lost may have named the others.
         let unnamed = if catalog.has_lost_edits { &wal_boots[..] } else { &[] };
-        let mut wals = wals::check(site, &catalog.state, unnamed, progress).await?;
+        let mut wals = wals::check(&site.of_wals(), &catalog.state, unnamed, progress).await?;
         catalog.forget_superseded(|name| data_files.contains_key(name))?;
         catalog.heed(wals.iter_mut().flat_map(|wal| std::mem::take(&mut wal.signs)).collect())?;
         Ok(Self { catalog, wals, data_files })

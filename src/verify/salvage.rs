@@ -13,7 +13,10 @@
 //!
 //! Nothing is deleted. The next server collects the originals, as it does all that the catalog has let go of.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::Range,
+};
 
 use hbase_protos::NamespaceDescriptor;
 use indicatif::ProgressBar;
@@ -43,6 +46,16 @@ impl Report {
         site.run(move |storage| {
             for name in logs.objects_to_keep(storage, &damaged_files)? {
                 storage.copy(&name, &format!("{folder}/{name}"))?;
+            }
+            for wal in &logs.wals {
+                // The writes to tables that the catalog has lost are nowhere else.
+                let is_all_kept = logs.catalog.has_lost_edits || wal.first_intact.is_none();
+                let is_kept = |held: Range<Position>| {
+                    is_all_kept || wal.gaps.iter().any(|gap| gap.start < held.end && held.start < gap.end)
+                };
+                for name in objects_of(&wal.place, is_kept)? {
+                    wal.place.storage.copy(&name, &format!("{folder}/{name}"))?;
+                }
             }
 
             check_format(storage).or_else(|error| {
@@ -125,19 +138,12 @@ impl Logs {
                 kept.extend(objects.map(|entry| format!("{folder}/{}", entry.name)));
             }
         }
-        for wal in &self.wals {
-            // The writes to tables that the catalog has lost are nowhere else.
-            let is_all_kept = self.catalog.has_lost_edits || wal.first_intact.is_none();
-            kept.extend(objects_of(&wal.place, |held| {
-                is_all_kept || wal.gaps.iter().any(|gap| gap.start < held.end && held.start < gap.end)
-            })?);
-        }
         Ok(kept)
     }
 }
 
 /// Those of a log's objects that `is_wanted` accepts by the positions that they cover.
-fn objects_of(place: &LogPlace, is_wanted: impl Fn(std::ops::Range<Position>) -> bool) -> Result<Vec<String>> {
+fn objects_of(place: &LogPlace, is_wanted: impl Fn(Range<Position>) -> bool) -> Result<Vec<String>> {
     let firsts: Vec<_> = list_numbered(&*place.storage, &place.folder)?.into_iter().map(|(first, _)| first).collect();
     let ends = firsts.iter().skip(1).chain(&[u64::MAX]);
     let wanted = firsts.iter().zip(ends).filter(|(first, end)| is_wanted(Position(**first)..Position(**end)));

@@ -52,6 +52,9 @@ impl Site {
             memory: Memory { total_bytes: 64 << 20 },
             defaults: TableDefaults::default(),
             syncs_wal: false,
+            wal: None,
+            wal_puts_per_second: 80.try_into().unwrap(),
+            disk_cache: None,
             external_roots: ExternalRoots { roots: Some(vec![Location::Local(self.folder.path().into())]) },
         };
         tokio::runtime::Runtime::new().unwrap().block_on(async {

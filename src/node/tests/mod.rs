@@ -1,12 +1,13 @@
 //! The whole engine in a simulated world: one thread, seeded delays and faults, and time that costs nothing.
 
+mod buckets;
 mod compactions;
-mod crashes;
 mod faults;
 mod formats;
 mod layouts;
 mod reads;
 mod salvage;
+mod simulation;
 mod upkeep;
 mod writes;
 
@@ -31,6 +32,9 @@ fn options() -> NodeOptions {
         memory,
         defaults,
         syncs_wal: true,
+        wal: None,
+        wal_puts_per_second: 80.try_into().unwrap(),
+        disk_cache: None,
         external_roots: ExternalRoots { roots: None },
     }
 }

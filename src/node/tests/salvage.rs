@@ -58,7 +58,7 @@ fn lived_in(medium: Medium, is_collected: bool) -> Simulated {
 }
 
 async fn check(env: &Env, storage: &Simulated) -> Result<Report> {
-    verify(env.clone(), Arc::new(storage.clone()), ProgressBar::hidden()).await
+    verify(env.clone(), Arc::new(storage.clone()), None, ProgressBar::hidden()).await
 }
 
 fn objects(storage: &Simulated) -> BTreeMap<String, Bytes> {

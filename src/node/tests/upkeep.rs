@@ -39,7 +39,7 @@ fn a_start_clears_away_uncommitted_files_and_replayed_wals() {
         let node = start(&env, &storage).await;
         env.sleep(Duration::from_secs(60)).await;
         assert_eq!(names_in(&storage, "wal/"), [format!("wal/{:016x}/{:016x}", 2, 0)]);
-        assert_eq!(names_in(&storage, "data/"), [format!("data/{:016x}{:016x}", 2, 0), "data/notes".into()]);
+        assert_eq!(names_in(&storage, "data/"), [&node.regions()[0].references()[0].name, "data/notes"]);
         assert_eq!(scan(&node.regions()[0], everything()), ["r f:q=v"]);
     });
 }

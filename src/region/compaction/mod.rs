@@ -304,8 +304,8 @@ impl Compaction {
         let flusher = region.flusher.lock().await;
         if let Err(closed) = region.check_open() {
             drop(flusher);
-            let (storage, names) = (host.storage.clone(), Vec::from_iter(compacted.output.map(|file| file.name)));
-            host.env.blocking(move || storage.delete(&names)).await?;
+            let (owner, names) = (region.host.clone(), Vec::from_iter(compacted.output.map(|file| file.name)));
+            host.env.blocking(move || owner.files.delete(&names)).await?;
             return Err(closed);
         }
         commit(compacted.clone()).await?;

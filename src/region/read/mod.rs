@@ -19,6 +19,7 @@ mod query;
 mod rows;
 mod scanner;
 mod store;
+mod warm_up;
 mod write_order;
 
 pub(super) use matcher::{Purge, Retention};
@@ -29,6 +30,7 @@ pub(super) use points::ReadPoints;
 pub use query::{FamilyQuery, Query, Snapshot};
 pub use rows::{Metrics, Piece};
 pub use scanner::{ActiveScanner, Scanner};
+pub use warm_up::warm_up;
 
 use self::{matcher::Matcher, rows::RowReader};
 use super::Region;

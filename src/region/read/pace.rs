@@ -49,6 +49,11 @@ impl Pace {
         Self::new(Kind::Inline(io), INLINE_STEPS)
     }
 
+    /// For another thread, where it may be long, but still fails on a cache miss.
+    pub fn cached() -> Self {
+        Self::new(Kind::Inline(Io::CacheOnly), usize::MAX)
+    }
+
     pub fn patient() -> Self {
         Self::new(Kind::Patient, usize::MAX)
     }

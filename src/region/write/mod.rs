@@ -98,7 +98,7 @@ impl Region {
         if self.table.read_only {
             return Err(Error::Invalid("region is read only".into()));
         }
-        self.host.space.check()?;
+        self.host.check_space()?;
         if !self.has_room() {
             Box::pin(self.admit(write.cell_bytes())).await?;
         }

@@ -46,6 +46,11 @@ final class Tail {
       figures.rate("fixed rate of the mix, calls/s", rate);
       measureMix(server, fixture, generator, options, figures);
 
+      // Batches would otherwise make small files faster than one core merges them, and gets would wait for those.
+      fixture.regions().admin().modifyTable(
+          TableDescriptorBuilder.newBuilder(fixture.regions().admin().getDescriptor(fixture.regions().table()))
+              .removeValue(TableDescriptorBuilder.MEMSTORE_FLUSHSIZE).build());
+      compactAndCache(fixture, rows);
       for (String beside : List.of("scan", "get-batches", "put-batches")) {
         Traffic gets = Traffic.steady(0, Math.max(1, rate * (100 - PUT_PERCENT) / 100)).and("--beside", beside);
         generator.warmUp(gets, rows, options.warmUpLimit().dividedBy(5));
@@ -77,14 +82,18 @@ final class Tail {
         .build());
   }
 
-  private static void measureMix(Server server, Fixture fixture, Generator generator, Options options, Figures figures)
-      throws IOException, InterruptedException {
-    // Each server starts from one cached file, whatever it wrote at its own peak.
+  private static void compactAndCache(Fixture fixture, int rows) throws IOException, InterruptedException {
     fixture.regions().flush();
     fixture.regions().majorCompact();
     try (Table table = fixture.table()) {
-      Rows.verifyAll(table, options.rows());
+      Rows.verifyAll(table, rows);
     }
+  }
+
+  private static void measureMix(Server server, Fixture fixture, Generator generator, Options options, Figures figures)
+      throws IOException, InterruptedException {
+    // Each server starts from one cached file, whatever it wrote at its own peak.
+    compactAndCache(fixture, options.rows());
     long bytesPerSecond = Math.max(1, rate * PUT_PERCENT / 100 * Rows.STORED_BYTES);
     long seconds = Math.max(TIME_FACTOR * options.time().toSeconds(),
         Math.min(MAX_TIME.toSeconds(), LEAST_FLUSHES * FLUSH_BYTES / bytesPerSecond + 1));

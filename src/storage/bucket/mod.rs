@@ -1,23 +1,29 @@
 //! Storage under a prefix of an S3 bucket.
 
+mod hedge;
+mod upload;
+
 use std::{env, sync::Arc, time::Duration};
 
 use bytes::Bytes;
-use futures_util::{StreamExt, stream};
+use futures_util::{StreamExt, TryStreamExt, stream};
 use hdfs_native_object_store::HdfsObjectStoreBuilder;
 use object_store::{
-    ObjectStore, ObjectStoreExt, PutMode, RetryConfig, WriteMultipart,
-    aws::{AmazonS3Builder, AmazonS3ConfigKey},
+    ObjectStore, ObjectStoreExt, PutMode, RetryConfig,
+    aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey},
     path::Path,
 };
-use tokio::runtime::Handle;
+use tokio::{runtime::Handle, sync::Semaphore};
 
+use self::{
+    hedge::Hedge,
+    upload::{ObjectUpload, PART_BYTES},
+};
 use super::{Disk, Entry, ReadAt, Storage, Upload};
 use crate::error::{Error, Result};
 
-/// S3 wants at least 5 MiB in each part but the last, and at most 10,000 parts.
-const PART_BYTES: usize = 8 << 20;
-const PARTS_IN_FLIGHT: usize = 2;
+/// How many parts all uploads may hold, unless a server's budget says.
+const USUAL_PARTS: usize = 16;
 /// S3 copies no larger object in one request.
 const MAX_COPY_BYTES: u64 = 5_000_000_000;
 
@@ -36,11 +42,22 @@ pub struct Bucket {
     url: Arc<str>,
     prefix: Path,
     runtime: Handle,
+    /// The same store, if this is a server's own storage, where uploads are noted.
+    own: Option<AmazonS3>,
+    /// One for each part that uploads may hold.
+    parts: Arc<Semaphore>,
+    reads: Arc<Hedge>,
+    writes: Arc<Hedge>,
 }
 
 impl Bucket {
     /// `url` is `s3://bucket/prefix`, and the rest comes from the `AWS_*` variables. Sends no request.
     pub fn from_env(url: &str, runtime: Handle) -> Result<Self> {
+        Ok(Self { own: None, ..Self::own(url, runtime, USUAL_PARTS * PART_BYTES)? })
+    }
+
+    /// The same, for a server. Its uploads hold about `upload_bytes` together, and those that it leaves can be aborted.
+    pub fn own(url: &str, runtime: Handle, upload_bytes: usize) -> Result<Self> {
         let refuse = |why: &dyn std::fmt::Display| Error::CannotStart(format!("cannot use {url}: {why}"));
         let place = url.strip_prefix("s3://").ok_or_else(|| refuse(&"the form is s3://bucket/prefix"))?;
         let (bucket, prefix) = place.split_once('/').unwrap_or((place, ""));
@@ -59,7 +76,8 @@ impl Bucket {
         // Fails only if a provider is installed already, which serves as well.
         #[expect(deprecated, reason = "it lacks only post-quantum key exchange, and builds far sooner than aws-lc")]
         let _ = rustls::crypto::ring::default_provider().install_default();
-        let builder = AmazonS3Builder::from_env();
+        // Amazon keeps this ending for directory buckets, and the data and the WAL may be in one of each kind.
+        let builder = AmazonS3Builder::from_env().with_s3_express(bucket.ends_with("--x-s3"));
         let endpoint = builder.get_config_value(&AmazonS3ConfigKey::S3Endpoint);
         let endpoint = endpoint.or_else(|| builder.get_config_value(&AmazonS3ConfigKey::Endpoint));
         // Few retries here, so that a wrong address shows at once. Logs and flushes go on trying by themselves.
@@ -71,7 +89,8 @@ impl Bucket {
             .build()
             .map_err(|cause| refuse(&cause))?;
         let prefix = Path::parse(prefix).map_err(|cause| refuse(&cause))?;
-        Ok(Self { store: Arc::new(store), url: url.trim_end_matches('/').into(), prefix, runtime })
+        let parts = Arc::new(Semaphore::new((upload_bytes / PART_BYTES).max(2)));
+        Ok(Self { own: Some(store.clone()), parts, ..Self::new(Arc::new(store), url, prefix, runtime) })
     }
 
     /// A folder in HDFS, which is only ever someone else's. `HADOOP_CONF_DIR` and Hadoop's other variables apply.
@@ -82,7 +101,12 @@ impl Bucket {
         let builder = if root == "hdfs://" { builder } else { builder.with_url(root) };
         let store = Arc::new(builder.build().map_err(|cause| refuse(&cause))?);
         let prefix = Path::parse(folder).map_err(|cause| refuse(&cause))?;
-        Ok(Self { store, url: url.trim_end_matches('/').into(), prefix, runtime })
+        Ok(Self::new(store, &url, prefix, runtime))
+    }
+
+    fn new(store: Arc<dyn ObjectStore>, url: &str, prefix: Path, runtime: Handle) -> Self {
+        let (parts, (reads, writes)) = (Arc::new(Semaphore::new(USUAL_PARTS)), Default::default());
+        Self { store, url: url.trim_end_matches('/').into(), prefix, runtime, own: None, parts, reads, writes }
     }
 
     /// `None` if there is no such object.
@@ -143,22 +167,42 @@ impl Storage for Bucket {
         Ok(entries.filter_map(|(path, size_bytes)| Some(Entry { name: path.filename()?.into(), size_bytes })).collect())
     }
 
+    fn list_after(&self, folder: &str, name: &str) -> Result<Vec<Entry>> {
+        let (path, after) = (self.path(folder), self.path(&format!("{folder}/{name}")));
+        let objects: Vec<_> =
+            self.run("list", folder, self.store.list_with_offset(Some(&path), &after).try_collect())?;
+        let entry = |object: &object_store::ObjectMeta| {
+            let name = object.location.filename().filter(|name| object.location == path.clone().join(*name))?;
+            Some(Entry { name: name.into(), size_bytes: Some(object.size) })
+        };
+        Ok(objects.iter().filter_map(entry).collect())
+    }
+
     fn read(&self, name: &str) -> Result<Option<Bytes>> {
-        self.run("read", name, async {
+        let get = || async {
             match self.store.get(&self.path(name)).await {
-                Err(object_store::Error::NotFound { .. }) => Ok(None),
+                // A bucket that is gone answers 404 too, and must not pass for a free position in a log.
+                Err(cause @ object_store::Error::NotFound { .. }) if !cause.to_string().contains("NoSuchBucket") => {
+                    Ok(None)
+                }
                 found => found?.bytes().await.map(Some),
             }
-        })
+        };
+        self.run("read", name, self.reads.run(0, get))
     }
 
     fn create(&self, name: &str, bytes: Bytes) -> Result<bool> {
-        self.run("write", name, async {
-            match self.store.put_opts(&self.path(name), bytes.into(), PutMode::Create.into()).await {
-                Err(object_store::Error::AlreadyExists { .. } | object_store::Error::Precondition { .. }) => Ok(false),
+        let put = || async {
+            match self.store.put_opts(&self.path(name), bytes.clone().into(), PutMode::Create.into()).await {
+                // `object_store` wraps a 412 in this. It gives the same for a lasting 409, which means only that
+                // another request was under way, and not that any object exists.
+                Err(object_store::Error::AlreadyExists { source, .. }) if source.is::<object_store::Error>() => {
+                    Ok(false)
+                }
                 put => put.map(|_| true),
             }
-        })
+        };
+        self.run("write", name, self.writes.run(bytes.len(), put))
     }
 
     fn replace(&self, name: &str, bytes: Bytes) -> Result<()> {
@@ -198,8 +242,11 @@ impl Storage for Bucket {
     }
 
     fn upload(&self, name: &str) -> Result<Box<dyn Upload>> {
-        let object = Object { bucket: self.clone(), name: name.to_owned() };
-        Ok(Box::new(ObjectUpload { object, start: Vec::new(), parts: None }))
+        Ok(Box::new(ObjectUpload::new(self.clone(), name.to_owned())))
+    }
+
+    fn abort_uploads(&self, folder: &str, is_abandoned: &dyn Fn(&str) -> bool) -> Result<()> {
+        self.abort_noted(folder, is_abandoned)
     }
 
     fn disk(&self) -> Option<&dyn Disk> {
@@ -215,60 +262,9 @@ struct Object {
 impl ReadAt for Object {
     fn read_at(&self, offset: u64, len: usize) -> Result<Bytes> {
         let Self { bucket, name } = self;
-        let bytes =
-            bucket.run("read", name, bucket.store.get_range(&bucket.path(name), offset..offset + len as u64))?;
+        let path = bucket.path(name);
+        let get = || bucket.store.get_range(&path, offset..offset + len as u64);
+        let bytes = bucket.run("read", name, bucket.reads.run(len, get))?;
         if bytes.len() == len { Ok(bytes) } else { Err(Error::corrupt(name, "it ends too soon")) }
-    }
-}
-
-/// One PUT if the object is smaller than a part, or else a multipart upload.
-struct ObjectUpload {
-    object: Object,
-    start: Vec<u8>,
-    parts: Option<WriteMultipart>,
-}
-
-impl Upload for ObjectUpload {
-    fn write(&mut self, bytes: &[u8]) -> Result<()> {
-        if self.parts.is_none() && self.start.len() + bytes.len() <= PART_BYTES {
-            self.start.extend_from_slice(bytes);
-            return Ok(());
-        }
-        let Object { bucket, name } = &self.object;
-        bucket.run("write", name, async {
-            let parts = match &mut self.parts {
-                Some(parts) => parts,
-                none => {
-                    let upload = bucket.store.put_multipart(&bucket.path(name)).await?;
-                    let parts = none.insert(WriteMultipart::new_with_chunk_size(upload, PART_BYTES));
-                    parts.put(std::mem::take(&mut self.start).into());
-                    parts
-                }
-            };
-            parts.wait_for_capacity(PARTS_IN_FLIGHT).await?;
-            parts.write(bytes);
-            Ok(())
-        })
-    }
-
-    fn finish(mut self: Box<Self>) -> Result<()> {
-        let Object { bucket, name } = &self.object;
-        match self.parts.take() {
-            Some(parts) => bucket.run("write", name, parts.finish()),
-            None => {
-                let bytes = std::mem::take(&mut self.start);
-                bucket.run("write", name, bucket.store.put(&bucket.path(name), bytes.into()))
-            }
-        }
-        .map(drop)
-    }
-}
-
-impl Drop for ObjectUpload {
-    /// The parts of an unfinished upload are billed until it is aborted.
-    fn drop(&mut self) {
-        if let Some(parts) = self.parts.take() {
-            self.object.bucket.runtime.spawn(parts.abort());
-        }
     }
 }
