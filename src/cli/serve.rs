@@ -27,8 +27,8 @@ use crate::{
 };
 
 const BACKLOG: u32 = 4096;
-/// More than reads, reading ahead and uploads can take together, so that the WAL never waits for one.
-const MAX_WAITING_THREADS: usize = 2048;
+/// More than reads, flushes and uploads can take together, so that the WAL never waits for one.
+const MAX_WAITING_THREADS: usize = 1024;
 
 struct Port {
     listener: TcpListener,

@@ -40,6 +40,7 @@ mod warm_up;
 mod writer;
 
 pub use audit::{Audit, Hole};
+pub use block::Extent;
 pub use cache::BlockCache;
 pub use cursor::FileCursor;
 pub use description::{Section, describe, resembles_hfile};

@@ -1,6 +1,7 @@
 //! An open file: finds its blocks in the cache, or loads and checks them.
 
 use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
@@ -25,6 +26,9 @@ use crate::storage::ReadAt;
 const MOST_BLOOM_QUALIFIERS: usize = 16;
 /// The largest block, stored or decoded, that a read loads if it must be quick.
 const MAX_QUICK_LEN: usize = 160 << 10;
+
+/// More than any usual tail.
+const DISTRUSTED_TAIL_BYTES: u64 = 8 << 20;
 
 /// As in HBase, [`Io::ReadUncached`] keeps only data out of the cache: every read needs index and bloom blocks.
 pub struct HFile {
@@ -102,7 +106,9 @@ impl HFile {
                 if let Some(tail) = self.tail.get() {
                     return Ok(tail);
                 }
-                let tail = Tail::read(&self.name, self.size_bytes, &*self.source)?;
+                let start = self.size_bytes.saturating_sub(DISTRUSTED_TAIL_BYTES);
+                let tail =
+                    self.mending(start..self.size_bytes, || Tail::read(&self.name, self.size_bytes, &*self.source))?;
                 Ok(self.tail.get_or_init(|| tail))
             }
         }
@@ -143,12 +149,22 @@ impl HFile {
         if let Some(block) = pinned.or_else(|| self.cache.get(extent.offset)) {
             return Ok(block);
         }
-        let load =
-            || parse(self.read_body(kind, extent, io, reads)?).ok_or_else(|| self.damaged(extent, "is malformed"));
+        let load = || {
+            let body = self.mending(extent.offset..extent.end(), || self.read_body(kind, extent, io, reads))?;
+            parse(body).ok_or_else(|| self.damaged(extent, "is malformed"))
+        };
         match io {
             Io::CacheOnly => Err(Error::WouldBlock),
             Io::ReadUncached if is_data => load(),
             _ => self.cache.load(extent.offset, io, load),
+        }
+    }
+
+    /// Bytes that were once read wrong must not stay wrong in a cache, when the file is sound or has been restored.
+    fn mending<T>(&self, range: Range<u64>, mut read: impl FnMut() -> Result<T>) -> Result<T> {
+        match read() {
+            Err(Error::Corrupt { .. }) if self.source.distrust(range.start, range.end - range.start) => read(),
+            outcome => outcome,
         }
     }
 

@@ -1,7 +1,5 @@
 //! Finds the blocks that a read will need and loads them beforehand, so that many can be asked for at once.
 
-use bytes::Bytes;
-
 use super::HFile;
 use super::block::Extent;
 use super::index_path::IndexPath;
@@ -19,6 +17,10 @@ const MAX_SPAN_BYTES: u64 = 1 << 20;
 pub struct Span(Vec<Extent>);
 
 impl Span {
+    pub fn byte_len(&self) -> u64 {
+        self.0[self.0.len() - 1].end() - self.0[0].offset
+    }
+
     /// Leaves out blocks that are too large to hold many of.
     pub fn covering(mut blocks: Vec<Extent>) -> Vec<Self> {
         blocks.retain(|block| u64::from(block.len) <= MAX_SPAN_BYTES);
@@ -41,13 +43,10 @@ impl Span {
 }
 
 impl HFile {
-    /// The data blocks of `row`, or of the gap where it would be, that are not cached. A get gives its `qualifiers`,
-    /// by which the bloom filter may rule the file out.
-    pub fn missing_blocks(&self, row: &[u8], qualifiers: Option<&[Bytes]>, io: Io) -> Result<Vec<Extent>> {
+    /// The data blocks of `row`, or of the gap where it would be, that are not cached.
+    pub fn missing_blocks(&self, row: &[u8], io: Io) -> Result<Vec<Extent>> {
         let mut path = IndexPath::default();
-        if !qualifiers.map_or(Ok(true), |qualifiers| self.may_contain(row, qualifiers, io))?
-            || !path.seek(self, io, Some(row), |boundary| boundary.precedes(row, ColumnKey::first(&[])))?
-        {
+        if !path.seek(self, io, Some(row), |boundary| boundary.precedes(row, ColumnKey::first(&[])))? {
             return Ok(Vec::new());
         }
         let mut blocks = vec![path.extent()];
@@ -59,9 +58,13 @@ impl HFile {
         Ok(blocks)
     }
 
-    pub fn load(&self, Span(blocks): &Span) -> Result<()> {
-        let (start, end) = (blocks[0].offset, blocks[blocks.len() - 1].end());
-        let mut reads = ReadAhead::holding(start, self.source.read_at(start, (end - start) as usize)?);
-        blocks.iter().try_for_each(|block| self.data_block(*block, Io::Read, &mut reads).map(drop))
+    /// Asks for the blocks, and returns what waits for them and caches them.
+    pub fn begin_load(&self, span: Span) -> impl FnOnce() -> Result<()> {
+        let start = span.0[0].offset;
+        let read = self.source.begin_read(start, span.byte_len() as usize);
+        move || {
+            let mut reads = ReadAhead::holding(start, read()?);
+            span.0.iter().try_for_each(|block| self.data_block(*block, Io::Read, &mut reads).map(drop))
+        }
     }
 }

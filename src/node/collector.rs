@@ -38,7 +38,7 @@ pub struct Leftovers {
 impl Leftovers {
     /// Fails if the catalog is older than the rest, as after a partial copy. We would take it all for garbage.
     pub fn list(storage: &dyn Storage, wal_boots: Vec<u64>, last_boot: u64) -> Result<Self> {
-        let imported: HashSet<_> = storage.list(IMPORT_FOLDER)?.into_iter().map(|receipt| receipt.name).collect();
+        let imported = list_imported(storage)?;
         let later = storage.list_after(DATA_FOLDER, &format!("{:016x}", last_boot + 1))?;
         let later = later.iter().filter(|file| !imported.contains(&file.name));
         let mut boots = later.filter_map(|file| Host::boot_of_file(&file.name)).chain(wal_boots.iter().copied());
@@ -47,6 +47,10 @@ impl Leftovers {
         }
         Ok(Self { imported, wal_boots })
     }
+}
+
+fn list_imported(storage: &dyn Storage) -> Result<HashSet<String>> {
+    Ok(storage.list(IMPORT_FOLDER)?.into_iter().map(|receipt| receipt.name).collect())
 }
 
 /// What an operator has asked of the collector.
@@ -139,12 +143,21 @@ impl Collector {
         let Some(spared) = &self.spared else { return Ok(()) };
         let (storage, own_boot) = (node.host.storage.clone(), node.wal.boot);
         let is_earlier = move |name: &str| Host::boot_of_file(name).is_some_and(|boot| boot < own_boot);
-        let list = move || (storage.list(DATA_FOLDER), storage.abort_uploads(DATA_FOLDER, &is_earlier));
-        let (listed, aborted) = node.env().blocking(list).await;
-        let earlier = listed?.into_iter().filter(|file| is_earlier(&file.name) && !spared.contains(&file.name));
+        let list = move || {
+            // A failure costs only money, and the next start tries again.
+            if let Err(error) = storage.abort_uploads(DATA_FOLDER, &is_earlier) {
+                tracing::warn!("the parts of an unfinished upload remain: {error}");
+            }
+            // A fenced server's import may have gone on copying since our start.
+            Ok::<_, Error>((storage.list(DATA_FOLDER)?, list_imported(&*storage)?))
+        };
+        let (listed, imported) = node.env().blocking(list).await?;
+        let is_spared = |name: &String| spared.contains(name) || imported.contains(name);
+        let earlier = listed.into_iter().filter(|file| is_earlier(&file.name) && !is_spared(&file.name));
         let (names, state) = (earlier.map(|file| format!("{DATA_FOLDER}/{}", file.name)), node.catalog.state());
         self.files.extend(names.filter(|name| !state.claims.contains(name)));
-        aborted.inspect(|()| self.spared = None)
+        self.spared = None;
+        Ok(())
     }
 
     async fn raise_floor(&mut self, node: &Node) -> Result<()> {

@@ -28,6 +28,8 @@ const PERIOD: Duration = Duration::from_secs(5);
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(10);
 /// Larger compactions leave a thread to smaller ones, on which writers may be waiting.
 const LARGE_BYTES: u64 = 1 << 30;
+/// On a bucket each holds a part of an upload while it runs. At this rate some memory for parts is left to flushes.
+const MEMORY_PER_UPLOAD_BYTES: usize = 256 << 20;
 
 #[derive(Default)]
 pub struct Compactions {
@@ -100,7 +102,10 @@ impl Node {
     }
 
     pub(super) async fn run_compactor(self: Arc<Self>) {
-        let threads = (self.env().cores() / 2).clamp(2, 8);
+        let mut threads = (self.env().cores() / 2).clamp(2, 8);
+        if self.host.files.are_remote() {
+            threads = threads.min(self.host.memory.total_bytes / MEMORY_PER_UPLOAD_BYTES).max(1);
+        }
         let (running, paused) = Default::default();
         let mut compactor = Compactor { node: &self, threads, running, large_running: 0, paused };
         let mut turn = CHANGED;

@@ -28,23 +28,25 @@ const LOADS_AT_ONCE: usize = 4;
 
 impl Node {
     pub async fn start(env: Env, storage: Arc<dyn Storage>, options: NodeOptions) -> Result<Arc<Self>> {
-        let space = Space::new(storage);
-        let wal_space = options.wal.clone().map_or_else(|| space.clone(), Space::new);
-        let (data, wal) = (space.clone(), options.wal.clone());
-        let reach = move || {
-            // A wrong address of either must show now, and not be waited out.
-            wal.map_or(Ok(()), |wal| storage::check_wal(&*wal, &data.location()))?;
-            storage::claim(&data).and_then(|()| data.survey(0))
+        let spaces: Vec<_> = [storage].into_iter().chain(options.wal.clone()).map(Space::new).collect();
+        let (data, wal, is_remote) = (spaces[0].clone(), spaces.get(1).cloned(), spaces[0].disk().is_none());
+        // A wrong address or permission must show now, before anyone is fenced, and not be waited out.
+        let claim = move || {
+            storage::claim(&data).and_then(|()| data.survey(0))?;
+            wal.map_or(Ok(()), |wal| storage::claim_wal(&wal, &data.location()).and_then(|()| wal.survey(0)))
         };
-        env.blocking(reach).await?;
-        if space.disk().is_none() {
+        env.blocking(claim).await?;
+        for space in &spaces {
+            storage::check_races(&env, Arc::new(space.clone())).await?;
+        }
+        if is_remote {
             env.allow_waiting_reads(options.memory.remote_reads());
         }
         let mut backoff = Backoff::default();
         loop {
             // To the storage, an attempt that fails is a crash.
-            match Self::take_over(&env, &space, &wal_space, options.clone()).await {
-                Err(error @ Error::Storage { .. }) if space.disk().is_none() => {
+            match Self::take_over(&env, &spaces, options.clone()).await {
+                Err(error @ Error::Storage { .. }) if is_remote => {
                     backoff.wait(&env, "the start is waiting", &error).await;
                 }
                 outcome => return outcome,
@@ -52,7 +54,9 @@ impl Node {
         }
     }
 
-    async fn take_over(env: &Env, space: &Space, wal_space: &Space, options: NodeOptions) -> Result<Arc<Self>> {
+    /// `spaces` are that of the data, and that of the WAL if it is elsewhere.
+    async fn take_over(env: &Env, spaces: &[Space], options: NodeOptions) -> Result<Arc<Self>> {
+        let (space, wal_space) = (&spaces[0], &spaces[spaces.len() - 1]);
         let (storage, wal_storage): (Arc<dyn Storage>, Arc<dyn Storage>) =
             (Arc::new(space.clone()), Arc::new(wal_space.clone()));
         let wal_location = options.wal.as_ref().map(|wal| wal.location());
@@ -60,13 +64,8 @@ impl Node {
         let last = catalog.state().cluster.clone();
         let lease = Lease::new(env, &*storage, last.is_serving);
 
-        let (data, last_boot, own_wal) = (storage.clone(), last.boot, options.wal.is_some().then(|| wal_space.clone()));
-        let leftovers = env.blocking(move || {
-            if let Some(wal) = own_wal {
-                storage::claim_wal(&wal, &data.location()).and_then(|()| wal.survey(0))?;
-            }
-            Leftovers::list(&*data, wal_boots, last_boot)
-        });
+        let (data, last_boot) = (storage.clone(), last.boot);
+        let leftovers = env.blocking(move || Leftovers::list(&*data, wal_boots, last_boot));
         let leftovers = unless_fenced(&catalog, leftovers.await).await?;
 
         let wal = Wal { boot: last.boot + 1, id: env.random(), floor: 0 };
@@ -107,10 +106,8 @@ impl Node {
         });
         unless_fenced(&node.catalog, node.recover().await).await?;
         node.lease.acquire(&node).await?;
-        for space in [Some(space), options.wal.and(Some(wal_space))].into_iter().flatten() {
-            if space.disk().is_some() {
-                env.spawn(node.clone().run_space_watch(space.clone()));
-            }
+        for space in spaces.iter().filter(|space| space.disk().is_some()) {
+            env.spawn(node.clone().run_space_watch(space.clone()));
         }
         env.spawn(node.clone().run_flusher());
         env.spawn(node.clone().run_compactor());
@@ -143,16 +140,18 @@ async fn open_catalog(
     }
 }
 
-/// `boots` are those of the WALs at `location`. The WALs may have been moved, so only they can say where they are.
+/// `boots` are those of the WALs at `location`. A WAL at another address could be an old copy, which would read as
+/// one that simply ends, and the same address may be another machine's disk.
 fn check_wal_is_at_hand(state: &State, location: Option<&str>, boots: &[u64]) -> Result<()> {
     let recorded = state.cluster.wal_location.as_deref();
-    if recorded.or(location).is_none() || state.wals.keys().all(|boot| boots.contains(boot)) {
+    let are_listed = || location.is_none() || state.wals.keys().all(|boot| boots.contains(boot));
+    if state.wals.is_empty() || (recorded == location && are_listed()) {
         return Ok(());
     }
     let option = recorded.map_or("no --wal".into(), |recorded| format!("--wal {recorded}"));
     Err(Error::CannotStart(format!(
         "the server {} ran with {option} and has not stopped cleanly, and its WAL is not in {}. Start where that WAL \
-         is, with {option}; a clean stop then frees the choice. If it is lost, run `grampus verify --salvage` with --wal",
+         is, with {option}; a clean stop then frees the choice. If it is lost, run `grampus verify --salvage` with the same option",
         state.cluster.server,
         location.unwrap_or("the storage itself")
     )))

@@ -53,9 +53,9 @@ impl Memory {
         (self.total_bytes / 100 * 10).min(512 << 20)
     }
 
-    /// How many gets may wait for a bucket at once.
+    /// How many gets may wait for a bucket at once. Each has a thread, for which the allocator keeps some megabytes.
     pub fn remote_reads(self) -> usize {
-        (self.total_bytes >> 22).min(256)
+        (self.total_bytes >> 25).min(256)
     }
 
     /// Scanners between their calls.

@@ -33,7 +33,9 @@ pub use host::{DATA_FOLDER, Host, Stores};
 pub use intake::ForeignFile;
 pub use memory::{Charge, Gauge, Memory};
 pub use nonces::{Nonce, NonceFile, Nonces};
-pub use read::{ActiveScanner, Cuts, FamilyQuery, Metrics, Output, Pace, Piece, Query, Scanner, Snapshot, warm_up};
+pub use read::{
+    ActiveScanner, Cuts, FamilyQuery, Metrics, Output, Pace, Piece, Probe, Query, Scanner, Snapshot, warm_up,
+};
 pub use record::Record;
 pub use reference::Reference;
 use smallvec::smallvec;

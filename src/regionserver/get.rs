@@ -8,6 +8,7 @@ use super::{
     RegionServer,
     query::decode_get,
     results::{in_block, new_output, query_metrics, reply, room_for_rows},
+    warm_up::{probes_of, without_filter},
 };
 use crate::{
     env::Env,
@@ -31,8 +32,7 @@ impl RegionServer {
         let (result, out) = match inline {
             None | Some(Err(Error::WouldBlock)) => {
                 if self.node.host.files.are_remote() {
-                    let get = pb::Get { filter: None, ..request.get.clone() };
-                    let probes = decode_get(&get, &region, env).map(|query| region.probes(&query)).unwrap_or_default();
+                    let probes = probes_of(&without_filter(&request.get), &region, env);
                     Box::pin(warm_up(env, probes)).await;
                 }
                 let (pool_env, mut pace) = (env.clone(), Pace::patient());

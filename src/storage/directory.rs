@@ -49,7 +49,7 @@ impl Directory {
 
     /// For looking at a directory that a server may be using. It takes no lock, and must not be written to.
     pub fn read_only(root: &Path) -> Result<Self> {
-        let root = std::path::absolute(root).map_err(failed("open", root))?;
+        let root = std::path::absolute(root).map_err(failed("open", root))?.components().collect();
         let (durable_folders, reserve) = Default::default();
         Ok(Self { root, durable_folders, lock: None, open_files: OpenFiles::within_limit(), reserve })
     }

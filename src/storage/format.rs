@@ -1,13 +1,20 @@
 //! The object that says that a directory or bucket prefix is ours, and in which format.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
+use futures_util::future::join_all;
 
 use super::{Entry, Storage, list_numbered};
-use crate::error::{Error, Result};
+use crate::{
+    env::Env,
+    error::{Error, Result},
+};
 
 const NAME: &str = "GRAMPUS";
 const PREFIX: &str = "Grampus storage, format ";
 const VERSION: u32 = 1;
+const RACERS: usize = 6;
 /// Storage has a log there from its first start on.
 pub const CATALOG_FOLDER: &str = "catalog";
 pub const WAL_FOLDER: &str = "wal";
@@ -23,24 +30,41 @@ pub fn claim(storage: &dyn Storage) -> Result<()> {
     check_conditions(storage, contents())
 }
 
-/// Checks that `wal` is empty or holds the WALs of the storage at `location`, and changes nothing. Two databases that
-/// shared one would take each other's WALs for their own.
-pub fn check_wal(wal: &dyn Storage, location: &str) -> Result<()> {
-    match wal.read(NAME)? {
-        Some(found) if found == wal_contents(location) => Ok(()),
-        Some(found) => Err(Error::CannotStart(format!(
-            "{} is not the WAL of {location}, but says {:.200}. If the data has moved, delete the file {NAME} there",
-            wal.location(),
-            format!("{:?}", String::from_utf8_lossy(&found).trim()),
-        ))),
-        None => check_empty(wal, wal.list("")?.into_iter().filter(|entry| entry.name != WAL_FOLDER).collect()),
+/// The same, for a place that holds only the WALs of the storage at `location`. Two databases that shared one would
+/// take each other's WALs for their own.
+pub fn claim_wal(wal: &dyn Storage, location: &str) -> Result<()> {
+    let contents = Bytes::from(format!("Grampus WAL, format {VERSION}, of {location}\n"));
+    let top = wal.list("")?;
+    if !top.iter().any(|entry| entry.name == NAME) {
+        check_empty(wal, top)?;
+        wal.create(NAME, contents.clone())?;
     }
+    let found = wal.read(NAME)?.unwrap_or_default();
+    if found != contents {
+        let found = format!("{:?}", String::from_utf8_lossy(&found).trim());
+        let wal = wal.location();
+        return Err(Error::CannotStart(format!(
+            "{wal} is not the WAL of {location}: its file {NAME} says {found:.300}"
+        )));
+    }
+    check_conditions(wal, contents)
 }
 
-pub fn claim_wal(wal: &dyn Storage, location: &str) -> Result<()> {
-    wal.create(NAME, wal_contents(location))?;
-    check_wal(wal, location)?;
-    check_conditions(wal, wal_contents(location))
+/// Some stores refuse a second write to a name, but not while the first is under way. It may miss one that is lucky.
+pub async fn check_races(env: &Env, storage: Arc<dyn Storage>) -> Result<()> {
+    if storage.disk().is_some() {
+        return Ok(());
+    }
+    let name = format!("{NAME}.race-{:016x}", env.random());
+    let enter = |_| {
+        let (storage, name) = (storage.clone(), name.clone());
+        env.blocking(move || storage.create(&name, contents()))
+    };
+    let winners = join_all((0..RACERS).map(enter)).await.into_iter().filter(|won| *won == Ok(true)).count();
+    let refusal = ignores_conditions(&*storage);
+    // What a failure leaves is a few bytes that nothing reads.
+    drop(env.blocking(move || storage.delete(&[name])).await);
+    if winners > 1 { Err(refusal) } else { Ok(()) }
 }
 
 fn check_empty(storage: &dyn Storage, top: Vec<Entry>) -> Result<()> {
@@ -57,13 +81,14 @@ fn check_empty(storage: &dyn Storage, top: Vec<Entry>) -> Result<()> {
 
 /// The object must exist, with these contents.
 fn check_conditions(storage: &dyn Storage, contents: Bytes) -> Result<()> {
-    if storage.create(NAME, contents)? {
-        return Err(Error::CannotStart(format!(
-            "{} ignores conditional writes (If-None-Match), without which two servers could overwrite each other",
-            storage.location()
-        )));
-    }
-    Ok(())
+    if storage.create(NAME, contents)? { Err(ignores_conditions(storage)) } else { Ok(()) }
+}
+
+fn ignores_conditions(storage: &dyn Storage) -> Error {
+    Error::CannotStart(format!(
+        "{} ignores conditional writes (If-None-Match), without which two servers could overwrite each other",
+        storage.location()
+    ))
 }
 
 /// Checks that the storage is ours, and changes nothing. [`Error::Corrupt`] means that it is, but no longer says so.
@@ -88,10 +113,6 @@ pub fn restore_format(storage: &dyn Storage) -> Result<()> {
 
 fn contents() -> Bytes {
     format!("{PREFIX}{VERSION}\n").into()
-}
-
-fn wal_contents(location: &str) -> Bytes {
-    format!("Grampus WAL, format {VERSION}, of {location}\n").into()
 }
 
 #[cfg(test)]
@@ -119,6 +140,19 @@ mod tests {
             assert!(outcome.unwrap_err().to_string().contains(cause), "{file}");
             assert_eq!(entries, 1, "{file}");
         }
+    }
+
+    #[test]
+    fn a_place_for_a_wal_serves_one_database_however_its_path_is_typed() {
+        let folder = tempfile::tempdir().unwrap();
+        let wal = Directory::lock(&folder.path().join("wal")).unwrap();
+        let claim_for = |data: &str| claim_wal(&wal, &Directory::read_only(data.as_ref()).unwrap().location());
+        assert_eq!([claim_for("/srv/db"), claim_for("/srv/./db/")], [Ok(()), Ok(())]);
+        assert!(claim_for("/srv/other").unwrap_err().to_string().contains("of /srv/db"));
+        assert!(claim(&wal).unwrap_err().to_string().contains("is not Grampus storage"));
+        wal.create("wal/1/0", "a frame".into()).unwrap();
+        wal.delete(&[NAME.into()]).unwrap();
+        assert!(claim_for("/srv/other").unwrap_err().to_string().contains("empty folder"));
     }
 
     #[test]

@@ -26,7 +26,7 @@ pub use data_files::DataFiles;
 pub use directory::Directory;
 pub use disk_cache::DiskCache;
 pub use external::{ExternalRoots, Folder, Location};
-pub use format::{CATALOG_FOLDER, WAL_FOLDER, check_format, check_wal, claim, claim_wal, restore_format};
+pub use format::{CATALOG_FOLDER, WAL_FOLDER, check_format, check_races, claim, claim_wal, restore_format};
 pub use space::Space;
 
 use crate::error::{Error, Result};
@@ -80,14 +80,28 @@ pub trait Storage: Send + Sync {
     fn disk(&self) -> Option<&dyn Disk>;
 }
 
+/// Waits for a read that is under way.
+pub type PendingRead = Box<dyn FnOnce() -> Result<Bytes> + Send>;
+
 /// Reads one immutable object.
 pub trait ReadAt: Send + Sync {
     /// Exactly `len` bytes from `offset`, or an error.
     fn read_at(&self, offset: u64, len: usize) -> Result<Bytes>;
 
+    /// The same, in two halves, so that one thread can have many requests under way. Each thread costs megabytes.
+    fn begin_read(&self, offset: u64, len: usize) -> PendingRead {
+        let outcome = self.read_at(offset, len);
+        Box::new(|| outcome)
+    }
+
     /// The same, if the bytes are in the kernel's page cache. It never waits, and leaves errors to `read_at`.
     fn read_resident(&self, _offset: u64, _len: usize) -> Option<Bytes> {
         None
+    }
+
+    /// Drops any copy that it keeps of these bytes, which have failed a checksum. Says whether it may have had one.
+    fn distrust(&self, _offset: u64, _len: u64) -> bool {
+        false
     }
 
     /// How much to ask for at a time, to read it all. A bucket charges time and money by the request. 0 if it

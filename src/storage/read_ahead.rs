@@ -7,7 +7,7 @@ use std::{
     collections::VecDeque,
     ops::Range,
     sync::{
-        Arc, OnceLock,
+        Arc, LazyLock,
         atomic::{AtomicU64, Ordering},
     },
     time::Duration,
@@ -16,7 +16,7 @@ use std::{
 use bytes::Bytes;
 use parking_lot::Mutex;
 
-use super::ReadAt;
+use super::{PendingRead, ReadAt};
 use crate::{env::Env, error::Result};
 
 /// An index block or a bloom chunk may lie between neighbouring data blocks.
@@ -25,7 +25,7 @@ const STREAMING_BYTES: u64 = 512 << 10;
 const MAX_PIECE_BYTES: u64 = 4 << 20;
 const PIECES_AHEAD: u64 = 4;
 const MAX_RUNS: usize = 256;
-/// A run that has been idle for this long keeps its pieces only until others need the memory.
+/// A run that has been idle for this long starts small again, and keeps its pieces only until others need the memory.
 const IDLE: Duration = Duration::from_secs(2);
 
 pub struct ReadAhead {
@@ -50,11 +50,10 @@ struct Run {
     read_at: Duration,
 }
 
-/// One request. Whoever needs it first makes it, so no one waits for a thread that has yet to start.
+/// One request.
 struct Piece {
     range: Range<u64>,
-    source: Arc<dyn ReadAt>,
-    bytes: OnceLock<Result<Bytes>>,
+    bytes: LazyLock<Result<Bytes>, PendingRead>,
 }
 
 struct Object {
@@ -69,6 +68,7 @@ impl ReadAhead {
         Arc::new(Self { env, budget_bytes: budget_bytes as u64, runs: Mutex::default(), next_object: 0.into() })
     }
 
+    /// The source must begin a read without waiting.
     pub fn around(self: &Arc<Self>, source: Arc<dyn ReadAt>, size_bytes: u64) -> Arc<dyn ReadAt> {
         let id = self.next_object.fetch_add(1, Ordering::Relaxed);
         Arc::new(Object { id, size_bytes, source, shared: self.clone() })
@@ -94,8 +94,12 @@ impl Object {
         let (now, mut runs) = (self.shared.env.uptime(), self.shared.runs.lock());
         let distance = |run: &Run| {
             let (wanted, end) = (self.as_seen_by(run, wanted), run.latest.end.max(run.held.end));
-            let start = run.latest.start.min(run.held.start);
-            let is_near = wanted.start <= end + MAX_GAP_BYTES && start <= wanted.end + MAX_GAP_BYTES;
+            // Only a run that has yet to show its direction is joined from behind.
+            let is_behind = match run.pieces.is_empty() {
+                true => wanted.end + MAX_GAP_BYTES < run.latest.start,
+                false => wanted.start < run.held.start,
+            };
+            let is_near = !is_behind && wanted.start <= end + MAX_GAP_BYTES;
             is_near.then(|| wanted.start.abs_diff(run.latest.end))
         };
         let own = runs.iter().zip(0..).filter(|(run, _)| run.object == self.id);
@@ -104,6 +108,9 @@ impl Object {
         let run = match nearest.and_then(|(_, index)| runs.remove(index)) {
             None => Run::starting(self.id, wanted.clone()),
             Some(mut run) => {
+                if now >= run.read_at + IDLE {
+                    run.read_bytes = 0;
+                }
                 let streams =
                     runs.iter().filter(|run| run.read_bytes >= STREAMING_BYTES && now < run.read_at + IDLE).count();
                 self.extend(&mut run, wanted, self.shared.budget_bytes / (streams as u64 + 1));
@@ -140,19 +147,18 @@ impl Object {
         }
         if run.read_bytes >= STREAMING_BYTES && piece_bytes >= len(&wanted) {
             while run.held.end < self.size_bytes.min(wanted.end + (PIECES_AHEAD - 1) * piece_bytes) {
-                let piece = Arc::downgrade(&self.add_piece(run, piece_bytes));
-                drop(self.shared.env.blocking(move || piece.upgrade().map(|piece| piece.fetch().is_ok())));
+                self.add_piece(run, piece_bytes);
             }
         }
         run.latest = wanted;
     }
 
-    fn add_piece(&self, run: &mut Run, bytes: u64) -> Arc<Piece> {
+    fn add_piece(&self, run: &mut Run, bytes: u64) {
         let range = run.held.end..self.size_bytes.min(run.held.end + bytes);
         run.held.end = range.end;
-        let (range, source) = (self.as_seen_by(run, &range), self.source.clone());
-        run.pieces.push_back(Arc::new(Piece { range, source, bytes: OnceLock::new() }));
-        run.pieces[run.pieces.len() - 1].clone()
+        let range = self.as_seen_by(run, &range);
+        let bytes = LazyLock::new(self.source.begin_read(range.start, len(&range) as usize));
+        run.pieces.push_back(Arc::new(Piece { range, bytes }));
     }
 
     /// And back again.
@@ -175,7 +181,7 @@ impl ReadAt for Object {
         let pieces = if wanted.end <= self.size_bytes && len > 0 { self.plan(&wanted) } else { Vec::new() };
         let part = |piece: &Arc<Piece>| {
             let within = |at: u64| (at.clamp(piece.range.start, piece.range.end) - piece.range.start) as usize;
-            Some(piece.fetch().as_ref().ok()?.slice(within(wanted.start)..within(wanted.end)))
+            Some(piece.bytes.as_ref().ok()?.slice(within(wanted.start)..within(wanted.end)))
         };
         match pieces.iter().map(part).collect::<Option<Vec<_>>>().as_deref() {
             Some([]) => self.source.read_at(offset, len),
@@ -187,6 +193,16 @@ impl ReadAt for Object {
                 self.source.read_at(offset, len)
             }
         }
+    }
+
+    /// Its caller knows what else it needs.
+    fn begin_read(&self, offset: u64, len: usize) -> PendingRead {
+        self.source.begin_read(offset, len)
+    }
+
+    fn distrust(&self, _: u64, _: u64) -> bool {
+        self.forget();
+        true
     }
 
     fn stride_bytes(&self) -> u64 {
@@ -205,12 +221,6 @@ impl Run {
         let (origin, held, read_bytes) = (read.start, read.end..read.end, len(&read));
         let (is_reversed, pieces, read_at) = Default::default();
         Self { object, origin, is_reversed, latest: read, held, pieces, read_bytes, read_at }
-    }
-}
-
-impl Piece {
-    fn fetch(&self) -> &Result<Bytes> {
-        self.bytes.get_or_init(|| self.source.read_at(self.range.start, len(&self.range) as usize))
     }
 }
 
@@ -247,6 +257,8 @@ mod tests {
         for (requests, blocks) in [cost(64 << 20, 0..512), cost(64 << 20, (0..512).rev())] {
             assert!(requests <= 16 && blocks <= 514, "{requests} {blocks}");
         }
+        let (_, blocks) = cost(8 << 20, (0..300).chain((0..300).rev()));
+        assert!(blocks < 750, "{blocks}");
         assert_eq!(cost(64 << 20, (0..50).map(|block| block * 10)), (50, 50));
         let (requests, _) = cost(64 << 20, (0..256).flat_map(|block| [block, 511 - block]));
         assert!(requests <= 40, "{requests}");

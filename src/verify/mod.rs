@@ -20,7 +20,7 @@ use crate::{
     env::Env,
     error::{Error, Result},
     region::{DATA_FOLDER, Host},
-    storage::{Storage, WAL_FOLDER, check_format, check_wal, list_numbered},
+    storage::{Storage, WAL_FOLDER, check_format, list_numbered},
 };
 
 /// Logs that differ at each of this many looks are being changed faster than they can be judged.
@@ -64,9 +64,6 @@ pub async fn verify(
         Err(Error::Corrupt { object, detail }) => Some(Damage::new(object, detail)),
         checked => checked.map(|()| None)?,
     };
-    if let Some(wal) = site.wal.clone() {
-        site.run(move |storage| check_wal(&*wal, &storage.location())).await?;
-    }
     let logs = Logs::read_settled(&site, &progress).await?;
     let mut files = files::check(&site, &logs, &progress).await;
     if files.has_findings() {
@@ -100,7 +97,8 @@ impl Logs {
         let mut catalog = CheckedCatalog::read(site).await?;
         // Or a salvage would give up WALs that are only elsewhere.
         let recorded = &catalog.state.cluster.wal_location;
-        if !catalog.state.wals.is_empty() && recorded.is_some() != site.wal.is_some() {
+        let matters = !catalog.state.wals.is_empty() || (catalog.has_lost_edits && recorded.is_some());
+        if matters && *recorded != site.wal.as_ref().map(|wal| wal.location()) {
             let option = recorded.as_ref().map_or("no --wal".into(), |location| format!("--wal {location}"));
             return Err(Error::CannotStart(format!("its server ran with {option}, and so must this")));
         }

@@ -30,7 +30,7 @@ pub(super) use points::ReadPoints;
 pub use query::{FamilyQuery, Query, Snapshot};
 pub use rows::{Metrics, Piece};
 pub use scanner::{ActiveScanner, Scanner};
-pub use warm_up::warm_up;
+pub use warm_up::{Probe, warm_up};
 
 use self::{matcher::Matcher, rows::RowReader};
 use super::Region;

@@ -19,7 +19,7 @@ use self::{
     hedge::Hedge,
     upload::{ObjectUpload, PART_BYTES},
 };
-use super::{Disk, Entry, ReadAt, Storage, Upload};
+use super::{Disk, Entry, PendingRead, ReadAt, Storage, Upload};
 use crate::error::{Error, Result};
 
 /// How many parts all uploads may hold, unless a server's budget says.
@@ -80,8 +80,9 @@ impl Bucket {
         let builder = AmazonS3Builder::from_env().with_s3_express(bucket.ends_with("--x-s3"));
         let endpoint = builder.get_config_value(&AmazonS3ConfigKey::S3Endpoint);
         let endpoint = endpoint.or_else(|| builder.get_config_value(&AmazonS3ConfigKey::Endpoint));
-        // Few retries here, so that a wrong address shows at once. Logs and flushes go on trying by themselves.
-        let retry = RetryConfig { max_retries: 4, retry_timeout: Duration::from_secs(20), ..RetryConfig::default() };
+        // Few retries here, so that a wrong address shows at once. Logs and flushes go on trying by themselves. The
+        // time is longer than a request may take, or one that timed out would never be sent again.
+        let retry = RetryConfig { max_retries: 4, retry_timeout: Duration::from_secs(45), ..RetryConfig::default() };
         let store = builder
             .with_bucket_name(bucket)
             .with_allow_http(endpoint.is_some_and(|endpoint| endpoint.starts_with("http://")))
@@ -142,6 +143,19 @@ impl Bucket {
         Error::storage(action, format!("{}/{name}", self.url), cause)
     }
 
+    /// Makes the request on the runtime's threads, and returns what waits for it.
+    fn begin_get<T, G, F>(&self, name: &str, len: usize, get: G) -> impl FnOnce() -> Result<T> + use<T, G, F>
+    where
+        T: Send + 'static,
+        G: Fn(Arc<dyn ObjectStore>, Path) -> F + Send + Sync + 'static,
+        F: Future<Output = object_store::Result<T>> + Send + 'static,
+    {
+        let (store, path, hedge) = (self.store.clone(), self.path(name), self.reads.clone());
+        let request = self.runtime.spawn(async move { hedge.run(len, || get(store.clone(), path.clone())).await });
+        let (bucket, name) = (self.clone(), name.to_owned());
+        move || bucket.run("read", &name, async { request.await? })
+    }
+
     fn run<T>(
         &self,
         action: &'static str,
@@ -179,16 +193,15 @@ impl Storage for Bucket {
     }
 
     fn read(&self, name: &str) -> Result<Option<Bytes>> {
-        let get = || async {
-            match self.store.get(&self.path(name)).await {
+        self.begin_get(name, 0, |store, path| async move {
+            match store.get(&path).await {
                 // A bucket that is gone answers 404 too, and must not pass for a free position in a log.
                 Err(cause @ object_store::Error::NotFound { .. }) if !cause.to_string().contains("NoSuchBucket") => {
                     Ok(None)
                 }
                 found => found?.bytes().await.map(Some),
             }
-        };
-        self.run("read", name, self.reads.run(0, get))
+        })()
     }
 
     fn create(&self, name: &str, bytes: Bytes) -> Result<bool> {
@@ -254,6 +267,7 @@ impl Storage for Bucket {
     }
 }
 
+#[derive(Clone)]
 struct Object {
     bucket: Bucket,
     name: String,
@@ -261,10 +275,16 @@ struct Object {
 
 impl ReadAt for Object {
     fn read_at(&self, offset: u64, len: usize) -> Result<Bytes> {
-        let Self { bucket, name } = self;
-        let path = bucket.path(name);
-        let get = || bucket.store.get_range(&path, offset..offset + len as u64);
-        let bytes = bucket.run("read", name, bucket.reads.run(len, get))?;
-        if bytes.len() == len { Ok(bytes) } else { Err(Error::corrupt(name, "it ends too soon")) }
+        self.begin_read(offset, len)()
+    }
+
+    fn begin_read(&self, offset: u64, len: usize) -> PendingRead {
+        let Self { bucket, name } = self.clone();
+        let read = bucket.begin_get(&name, len, move |store, path| async move {
+            store.get_range(&path, offset..offset + len as u64).await
+        });
+        Box::new(move || {
+            Some(read()?).filter(|bytes| bytes.len() == len).ok_or_else(|| Error::corrupt(name, "it ends too soon"))
+        })
     }
 }

@@ -7,7 +7,7 @@
 //! uploads/<the object's name>    the upload's id
 //! ```
 
-use std::{collections::VecDeque, sync::Arc};
+use std::{collections::VecDeque, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use object_store::{
@@ -30,6 +30,8 @@ const NOTES_FOLDER: &str = "uploads";
 pub const PART_BYTES: usize = 8 << 20;
 const MAX_PARTS: usize = 10_000;
 const PARTS_IN_FLIGHT: usize = 4;
+/// A part that fails would cost all the others, so it outlasts more than `object_store`'s own retries do.
+const PART_PAUSES: [Duration; 3] = [Duration::from_secs(1), Duration::from_secs(4), Duration::from_secs(10)];
 /// A part no larger than this needs no share of the memory for uploads.
 const SMALL_PART_BYTES: usize = 1 << 20;
 
@@ -170,8 +172,14 @@ impl MultipartUpload for Noted {
         let (Self { s3, path, id, parts, .. }, number) = (self.clone(), self.parts.lock().len());
         parts.lock().push(None);
         Box::pin(async move {
-            let part = s3.put_part(&path, &id, number, data).await?;
-            parts.lock()[number] = Some(part);
+            let mut sent = s3.put_part(&path, &id, number, data.clone()).await;
+            for pause in PART_PAUSES {
+                if matches!(sent, Err(object_store::Error::Generic { .. })) {
+                    tokio::time::sleep(pause).await;
+                    sent = s3.put_part(&path, &id, number, data.clone()).await;
+                }
+            }
+            parts.lock()[number] = Some(sent?);
             Ok(())
         })
     }

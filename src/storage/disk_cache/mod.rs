@@ -6,7 +6,7 @@
 //!
 //! These files are sparse, and never synced. A page counts only if it matches its check, which also covers whose page
 //! it is. So a hole, a torn write, damage and another database's page are all misses, and there is no index to store.
-//! Each server locks a slot of its own.
+//! Each server locks a slot of its own, and removes the later ones that no server holds.
 
 use std::{
     fs::{self, DirBuilder, File},
@@ -21,7 +21,7 @@ use std::{
 use bytes::Bytes;
 use quick_cache::{Lifecycle, OptionsBuilder, Weighter, sync::Cache};
 
-use super::{ReadAt, Upload, open_files::OpenFiles};
+use super::{PendingRead, ReadAt, Upload, open_files::OpenFiles};
 use crate::error::Result;
 
 const PAGE_BYTES: u64 = 4096;
@@ -58,16 +58,16 @@ pub struct CachedFile {
 
 impl DiskCache {
     pub fn open(root: &Path, limit_bytes: u64) -> io::Result<Arc<Self>> {
-        let mut slots = (0..).map(|slot| -> io::Result<_> {
-            let folder = std::path::absolute(root.join(format!("v1-{slot}")))?;
-            make_private(&folder)?;
-            let lock = File::open(&folder)?;
-            match lock.try_lock() {
-                Err(fs::TryLockError::WouldBlock) => Ok(None),
-                locked => Ok(Some((folder, locked.map(|()| lock)?))),
+        let root = std::path::absolute(root)?;
+        let mut slots = (0..).map(|slot| root.join(format!("v1-{slot}")));
+        let take = |slot: PathBuf| make_private(&slot).and_then(|()| Ok(lock(&slot)?.map(|lock| (slot, lock))));
+        let (folder, _lock) =
+            slots.by_ref().map(take).find_map(io::Result::transpose).expect("there is no last slot")?;
+        for slot in slots.take_while(|slot| slot.is_dir()) {
+            if let Ok(Some(_lock)) = lock(&slot) {
+                fs::remove_dir_all(slot)?;
             }
-        });
-        let (folder, _lock) = slots.find_map(io::Result::transpose).expect("there is no last slot")?;
+        }
         let options = OptionsBuilder::new()
             .shards((limit_bytes >> 30).clamp(1, 16) as usize)
             .estimated_items_capacity((limit_bytes / EXTENT_BYTES).clamp(32, 1 << 16) as usize)
@@ -93,8 +93,11 @@ impl DiskCache {
         let names: foldhash::HashSet<_> = names.iter().map(|name| last_part(name)).collect();
         let is_named =
             |path: &PathBuf| path.file_stem().and_then(|it| it.to_str()).is_some_and(|it| names.contains(it));
-        let doomed = Doomed(self.extents.iter().map(|(path, _)| path).filter(is_named).collect());
-        doomed.0.iter().for_each(|path| drop(self.extents.remove(path)));
+        self.remove(self.extents.iter().map(|(path, _)| path).filter(is_named).collect());
+    }
+
+    fn remove(&self, paths: Vec<PathBuf>) {
+        Doomed(paths).0.iter().for_each(|path| drop(self.extents.remove(path)));
     }
 
     /// Comes after each write, so that whatever an eviction races with, no file is left out of the count.
@@ -121,7 +124,7 @@ impl DiskCache {
 impl CachedFile {
     /// Reads through the cache, and adds to it.
     pub fn before(self, source: Arc<dyn ReadAt>, size_bytes: u64) -> Arc<dyn ReadAt> {
-        Arc::new(Reader { file: self, source, size_bytes })
+        Arc::new(Reader { file: Arc::new(self), source, size_bytes })
     }
 
     /// Writes through the cache.
@@ -180,12 +183,22 @@ impl CachedFile {
 }
 
 struct Reader {
-    file: CachedFile,
+    file: Arc<CachedFile>,
     source: Arc<dyn ReadAt>,
     size_bytes: u64,
 }
 
 impl Reader {
+    fn begin_with(&self, offset: u64, len: usize, fetch: impl FnOnce(u64, usize) -> PendingRead) -> PendingRead {
+        let Some(range) = self.pages(offset, len) else { return fetch(offset, len) };
+        let cut = move |pages: Bytes| pages.read_at(offset - range.start, len);
+        if let Some(pages) = self.file.load(range.clone(), |file, at, len| file.read_at(at, len).ok()) {
+            return Box::new(move || cut(pages));
+        }
+        let (fetched, file) = (fetch(range.start, (range.end - range.start) as usize), self.file.clone());
+        Box::new(move || fetched().inspect(|pages| file.store(range.start, pages)).and_then(cut))
+    }
+
     /// The pages around the bytes, unless the file ends too soon.
     fn pages(&self, offset: u64, len: usize) -> Option<Range<u64>> {
         let end = offset.checked_add(len as u64).filter(|end| *end <= self.size_bytes)?;
@@ -195,16 +208,14 @@ impl Reader {
 
 impl ReadAt for Reader {
     fn read_at(&self, offset: u64, len: usize) -> Result<Bytes> {
-        let Some(range) = self.pages(offset, len) else { return self.source.read_at(offset, len) };
-        let pages = match self.file.load(range.clone(), |file, at, len| file.read_at(at, len).ok()) {
-            Some(pages) => pages,
-            None => {
-                let pages = self.source.read_at(range.start, (range.end - range.start) as usize)?;
-                self.file.store(range.start, &pages);
-                pages
-            }
-        };
-        pages.read_at(offset - range.start, len)
+        self.begin_with(offset, len, |offset, len| {
+            let outcome = self.source.read_at(offset, len);
+            Box::new(|| outcome)
+        })()
+    }
+
+    fn begin_read(&self, offset: u64, len: usize) -> PendingRead {
+        self.begin_with(offset, len, |offset, len| self.source.begin_read(offset, len))
     }
 
     fn read_resident(&self, offset: u64, len: usize) -> Option<Bytes> {
@@ -213,6 +224,13 @@ impl ReadAt for Reader {
         let wanted = pages.read_at(offset - range.start, len).ok()?;
         // The block cache counts only the block's own length.
         Some(if len < pages.len() / 8 * 7 { Bytes::copy_from_slice(&wanted) } else { wanted })
+    }
+
+    fn distrust(&self, offset: u64, len: u64) -> bool {
+        let range = self.pages(offset, len as usize).unwrap_or_default();
+        self.file.cache.remove(self.file.parts(range).map(|(path, ..)| path).collect());
+        self.source.distrust(offset, len);
+        true
     }
 
     fn stride_bytes(&self) -> u64 {
@@ -272,6 +290,15 @@ struct Doomed(Vec<PathBuf>);
 impl Drop for Doomed {
     fn drop(&mut self) {
         self.0.iter().for_each(|path| drop(fs::remove_file(path)));
+    }
+}
+
+/// `None` if another server holds it.
+fn lock(slot: &Path) -> io::Result<Option<File>> {
+    let lock = File::open(slot)?;
+    match lock.try_lock() {
+        Err(fs::TryLockError::WouldBlock) => Ok(None),
+        locked => Ok(Some(locked.map(|()| lock)?)),
     }
 }
 

@@ -32,6 +32,7 @@ fn what_is_written_through_is_read_after_a_restart_but_only_by_its_own_database(
 
     let cache = DiskCache::open(root.path(), 64 << 20).unwrap();
     assert_eq!([misses(&cache, "db", &source), misses(&cache, "other", &source)], [0, 29]);
+    assert_eq!(fs::read_dir(root.path()).unwrap().count(), 1);
     cache.forget(&["data/a".into()]);
     assert_eq!((files(&cache).len(), cache.extents.weight()), (0, 0));
 }
@@ -50,6 +51,17 @@ fn damage_and_loss_cost_one_more_read() {
     }
     fs::remove_dir_all(root.path()).unwrap();
     assert_eq!([misses(&cache, "other", &source), misses(&cache, "other", &source)], [29, 0]);
+}
+
+#[test]
+fn bytes_that_came_wrong_from_the_bucket_are_fetched_again_once_distrusted() {
+    let (root, right) = (tempfile::tempdir().unwrap(), Counted::noise(SIZE));
+    let cache = DiskCache::open(root.path(), 64 << 20).unwrap();
+    let reader = |source| cache.file("db", "data/a").before(source, SIZE as u64);
+    reader(Arc::new(Bytes::from(vec![7; SIZE]))).read_at(5000, 9).unwrap();
+    assert_eq!(reader(right.clone()).read_at(5000, 9).unwrap(), [7; 9][..]);
+    assert!(reader(right.clone()).distrust(5000, 9));
+    assert_eq!(reader(right.clone()).read_at(5000, 9).unwrap(), right.bytes[5000..5009]);
 }
 
 #[test]

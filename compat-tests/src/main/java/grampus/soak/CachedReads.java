@@ -11,7 +11,7 @@ final class CachedReads {
   private static final int ROWS = 40_000;
   private static final int GETS = 3000;
   private static final int MULTI_GET_ROWS = 20_000;
-  private static final int ROUNDS = 9;
+  private static final int ROUNDS = 15;
 
   private interface Reader {
     void read(Subject subject) throws IOException;

@@ -123,10 +123,8 @@ class BucketFaultsTest {
     assertEquals(0, server.stop(), server.log());
     try (Fixture hbase = Fixture.withoutRetries(server.start())) {
       Table table = hbase.connection.getTable(TABLE);
-      // Hedges are a share of all requests, so these earn one.
-      for (int row = 0; row < ROWS / 2; row += 50) {
-        Rows.verify(table.get(new Get(Rows.key(row))), row);
-      }
+      // Opens the file.
+      Rows.verify(table.get(new Get(Rows.key(0))), 0);
       AtomicReference<String> stalled = new AtomicReference<>();
       AtomicBoolean hedged = new AtomicBoolean();
       proxy.rule(request -> {
