@@ -14,10 +14,10 @@ RUN apt-get update \
     && apt-get install --yes --no-install-recommends ca-certificates \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 grampus \
-    && install --directory --owner grampus --group grampus /data
+    && install --directory --owner grampus --group grampus /data /cache
 COPY --from=build /source/target/release/grampus /usr/local/bin/
 USER 10001
-ENV GRAMPUS_DATA=/data GRAMPUS_BIND=0.0.0.0 GRAMPUS_ADVERTISE=localhost
-VOLUME /data
+ENV GRAMPUS_DATA=/data GRAMPUS_CACHE_DIR=/cache GRAMPUS_BIND=0.0.0.0 GRAMPUS_ADVERTISE=localhost
+VOLUME /data /cache
 EXPOSE 2181 16000 16010
 ENTRYPOINT ["grampus", "serve"]
