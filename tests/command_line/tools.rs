@@ -121,11 +121,30 @@ fn verify_creates_nothing_and_salvages_only_what_no_server_holds() {
 }
 
 #[test]
+fn a_wal_that_is_elsewhere_is_given_up_only_at_its_own_address() {
+    let directory = tempfile::tempdir().unwrap();
+    let directory = directory.path();
+    drop(Server::start(serve(directory, &["--wal", "log/"])));
+    let option = format!("--wal {}", directory.canonicalize().unwrap().join("log").display());
+    assert_refused(directory, &[], &option);
+    assert_refused(directory, &["--wal", "hdfs://namenode/log"], "--wal takes a directory");
+    assert_says(directory, &["verify", "--wal", "log"], "", 0, &["1 WAL", "No damage."]);
+    for wrong in [&[][..], &["--wal", "mistyped"]] {
+        assert_says(directory, &[&["verify", "--salvage", "--yes"], wrong].concat(), "", 2, &[&option]);
+    }
+    fs::remove_dir_all(directory.join("log")).unwrap();
+    assert_says(directory, &["verify", "--salvage", "--yes", "--wal", "log"], "", 0, &["it is missing", "Salvaged."]);
+    assert_eq!(Server::start(serve(directory, &[])).stop(), "");
+}
+
+#[test]
 fn a_damaged_wal_stops_the_start_until_a_salvage_is_confirmed() {
     let storage = storage();
     let directory = storage.path();
-    Server::start(serve(directory, &["--data", "."])).stop();
-    drop(Server::start(serve(directory, &["--data", "."])));
+    // A compaction could replace the file that is to be damaged.
+    let start = || Server::start(serve(directory, &["--data", ".", "-D", "hbase.hstore.compaction.min=10"]));
+    start().stop();
+    drop(start());
     let wal = "wal/0000000000000024/0000000000000000";
     damage(&directory.join(wal), 53);
     damage(&directory.join(HFILE), 53);
