@@ -22,6 +22,7 @@ import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.stream.IntStream;
+import org.apache.hadoop.hbase.DoNotRetryIOException;
 import org.apache.hadoop.hbase.TableName;
 import org.apache.hadoop.hbase.client.Get;
 import org.apache.hadoop.hbase.client.Scan;
@@ -95,7 +96,14 @@ class BucketFaultsTest {
     try (Fixture hbase = new Fixture(server.start(), PATIENT); Workers workers = new Workers()) {
       keepBusy(hbase, workers);
       workers.repeat(() -> {
-        new Regions(hbase.admin, TABLE).flush();
+        try {
+          new Regions(hbase.admin, TABLE).flush();
+        } catch (IOException e) {
+          // The stock client sends a flush only once, whatever the error allows.
+          if (e instanceof DoNotRetryIOException) {
+            throw e;
+          }
+        }
         Thread.sleep(300);
       });
       awaitWrites(workers);
