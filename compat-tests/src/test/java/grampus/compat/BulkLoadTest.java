@@ -68,7 +68,7 @@ class BulkLoadTest {
       Table source = other.create(Fixture.schema("f"));
       source.put(Cells.put("a", "f:q=1"));
       other.admin.flush(source.getName());
-      String firstFile = server.data().replace("s3:", "s3a:") + "/data/%016x%016x".formatted(1, 0);
+      String firstFile = server.data().replace("s3:", "s3a:") + "/data/" + server.tableFiles().toFile().list()[0];
       Table table = hbase.create(Fixture.schema("f"));
       assertTrue(load(hbase, table, firstFile));
       assertEquals("f:q=1", Cells.read(table, "a"));
