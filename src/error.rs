@@ -17,6 +17,10 @@ pub enum Error {
     CannotStart(String),
     #[error("another server has taken over {0}")]
     Fenced(String),
+    #[error("this node is out of its cluster: {0}")]
+    Expelled(String),
+    #[error("{0}")]
+    NotMaster(String),
     #[error("the server is stopping")]
     Stopping,
     #[error("the server cannot confirm that it still owns its storage")]

@@ -22,6 +22,8 @@ pub mod schema;
 
 pub mod region;
 
+pub mod cluster;
+
 pub mod catalog;
 
 pub mod node;

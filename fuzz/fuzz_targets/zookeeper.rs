@@ -92,5 +92,5 @@ fn send(session: &mut Session, mut bytes: &[u8], read_len: usize, out: &mut Vec<
 fn tree(tables: [Option<bool>; 2]) -> Arc<Tree> {
     let tables = (0..).zip(tables).filter_map(|(name, enabled): (u8, _)| Some((name.to_string(), enabled?))).collect();
     let (parent, cluster_id) = ("/hbase".into(), "id".into());
-    Arc::new(Tree::new(&Cluster { parent, cluster_id, server: Default::default(), info_port: 0, tables }))
+    Arc::new(Tree::new(&Cluster { parent, cluster_id, master: Some(Default::default()), servers: Vec::new(), tables }))
 }

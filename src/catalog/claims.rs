@@ -1,5 +1,7 @@
 //! Counts the references to each file, which regions and snapshots share. It is derived from them, and not stored.
 
+use std::collections::BTreeSet;
+
 use foldhash::HashMap;
 
 use crate::{
@@ -10,8 +12,8 @@ use crate::{
 #[derive(Default)]
 pub struct Claims {
     by_name: HashMap<String, Claimed>,
-    /// The files whose last reference has gone. A start looks for such files itself.
-    released: Vec<String>,
+    /// The files that nothing refers to, and that may not have been deleted yet.
+    pub(super) released: BTreeSet<String>,
 }
 
 #[derive(Default)]
@@ -51,12 +53,18 @@ impl Claims {
             if claimed.references == 0 {
                 self.released.extend(self.by_name.remove_entry(name).map(|(name, _)| name));
             } else if is_planted(Flaw::EarlyDelete) {
-                self.released.push(name.to_owned());
+                self.released.insert(name.to_owned());
             }
         }
     }
 
-    pub(super) fn take_released(&mut self) -> Vec<String> {
-        std::mem::take(&mut self.released)
+    pub fn released(&self) -> impl Iterator<Item = &String> {
+        self.released.iter()
+    }
+
+    pub(super) fn release_unless_claimed(&mut self, name: String) {
+        if !self.contains(&name) {
+            self.released.insert(name);
+        }
     }
 }

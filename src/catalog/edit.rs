@@ -3,17 +3,24 @@
 //! A field may be added only if an older release can safely ignore it. Anything else needs a new kind of change, which
 //! an older release refuses.
 
+use std::collections::BTreeMap;
+
 use bytes::Bytes;
 use hbase_protos as pb;
 
 use crate::{
     cell::Timestamp,
+    cluster::Seat,
     region::{Compacted, Flushed},
+    schema::RegionInfo,
 };
 
 #[derive(Clone, PartialEq, prost::Message)]
 pub(super) struct Edit {
-    #[prost(oneof = "Change", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18")]
+    #[prost(
+        oneof = "Change",
+        tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25"
+    )]
     pub change: Option<Change>,
 }
 
@@ -62,6 +69,106 @@ pub enum Change {
     PutSnapshot(Snapshot),
     #[prost(string, tag = "18")]
     DropSnapshot(String),
+    #[prost(message, tag = "19")]
+    PutMember(Member),
+    /// Ends a boot. Its regions then have no owner, and have its WAL to replay. All regions have, if it was no member.
+    #[prost(uint64, tag = "20")]
+    Bury(u64),
+    /// Gives the regions to the boot.
+    #[prost(message, tag = "21")]
+    Assign(RegionSet),
+    /// The regions' files hold all that the boot's WAL has of them.
+    #[prost(message, tag = "22")]
+    Recovered(RegionSet),
+    /// Goes with each commit that a member sends to the master, so that one which is sent again counts once.
+    #[prost(message, tag = "23")]
+    Received(Receipt),
+    #[prost(message, tag = "24")]
+    SetStanding(NewStanding),
+    /// Only in checkpoints: a file that has been let go of, and may still exist.
+    #[prost(string, tag = "25")]
+    Garbage(String),
+}
+
+/// A start of a server that has not been buried.
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct Member {
+    #[prost(uint64, tag = "1")]
+    pub boot: u64,
+    #[prost(message, required, tag = "2")]
+    pub name: pb::ServerName,
+    #[prost(uint32, tag = "3")]
+    pub info_port: u32,
+    /// A lone server has none.
+    #[prost(message, optional, tag = "4")]
+    pub seat: Option<Seat>,
+    #[prost(enumeration = "Standing", tag = "5")]
+    pub standing: i32,
+    /// The serial number of its last [`Receipt`].
+    #[prost(uint64, tag = "6")]
+    pub last_commit: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, prost::Enumeration)]
+pub enum Standing {
+    Serving = 0,
+    /// It is given no more regions.
+    Decommissioned = 1,
+    /// It is stopping, and its regions are being moved.
+    Leaving = 2,
+}
+
+#[derive(Clone, Copy, PartialEq, prost::Message)]
+pub struct NewStanding {
+    #[prost(uint64, tag = "1")]
+    pub boot: u64,
+    #[prost(enumeration = "Standing", tag = "2")]
+    pub standing: i32,
+}
+
+#[derive(Clone, Copy, PartialEq, prost::Message)]
+pub struct Receipt {
+    #[prost(uint64, tag = "1")]
+    pub boot: u64,
+    #[prost(uint64, tag = "2")]
+    pub serial: u64,
+}
+
+/// Those of the regions that no longer exist are passed over.
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct RegionSet {
+    #[prost(string, tag = "1")]
+    pub table: String,
+    #[prost(uint64, repeated, tag = "2")]
+    pub regions: Vec<u64>,
+    #[prost(uint64, tag = "3")]
+    pub boot: u64,
+}
+
+impl RegionSet {
+    /// One for each table and boot.
+    pub fn group<'a>(regions: impl IntoIterator<Item = (&'a RegionInfo, u64)>) -> impl Iterator<Item = Self> {
+        let mut sets = BTreeMap::<_, Vec<_>>::new();
+        regions.into_iter().for_each(|(info, boot)| sets.entry((&info.table, boot)).or_default().push(info.id));
+        sets.into_iter().map(|((table, boot), regions)| Self { table: table.to_string(), regions, boot })
+    }
+}
+
+impl Member {
+    /// `host:port`
+    pub fn address(&self) -> String {
+        format!("{}:{}", self.name.host_name, self.name.port())
+    }
+
+    /// As HBase prints it.
+    pub fn server_name(&self) -> String {
+        format!("{},{},{}", self.name.host_name, self.name.port(), self.name.start_code())
+    }
+
+    /// That of its etcd, or 0.
+    pub fn epoch(&self) -> u64 {
+        self.seat.map_or(0, |seat| seat.epoch)
+    }
 }
 
 /// Each is on until it is switched off.
@@ -82,7 +189,7 @@ pub struct Switched {
     pub is_on: bool,
 }
 
-/// Written at each start and each clean stop.
+/// Written by each master, as it takes over and as it stops cleanly.
 #[derive(Clone, PartialEq, prost::Message)]
 pub struct Cluster {
     #[prost(string, tag = "1")]
@@ -90,18 +197,24 @@ pub struct Cluster {
     /// Counts starts, from 1.
     #[prost(uint64, tag = "2")]
     pub boot: u64,
-    /// Whether that start may still be answering reads.
+    /// Whether any server may still be answering reads.
     #[prost(bool, tag = "3")]
     pub is_serving: bool,
     /// No region, present or dropped, has had a greater one.
     #[prost(uint64, tag = "4")]
     pub last_region_id: u64,
-    /// That start's `HOST:PORT`, for messages.
+    /// The master's `HOST:PORT`, for messages.
     #[prost(string, tag = "5")]
     pub server: String,
     /// Where it found the WALs, unless beside the catalog. A release that ignores this misses them, and refuses.
     #[prost(string, optional, tag = "6")]
     pub wal_location: Option<String>,
+    /// That of the master's etcd. 0 for a lone server.
+    #[prost(fixed64, tag = "7")]
+    pub epoch: u64,
+    /// The master's boot.
+    #[prost(uint64, tag = "8")]
+    pub master: u64,
 }
 
 /// A WAL that may hold writes that no file does.
@@ -115,6 +228,9 @@ pub struct Wal {
     /// No earlier frame is needed.
     #[prost(uint64, tag = "3")]
     pub floor: u64,
+    /// 0 until its boot is buried. A region passes from the dead to the living, so WALs are replayed in this order.
+    #[prost(uint64, tag = "4")]
+    pub burial: u64,
 }
 
 #[derive(Clone, PartialEq, prost::Message)]
@@ -140,6 +256,12 @@ pub struct RegionRecord {
     /// Whether it stays closed although its table is enabled.
     #[prost(bool, tag = "5")]
     pub is_unassigned: bool,
+    /// The boot that serves it. Unless that is a member, it waits to be assigned.
+    #[prost(uint64, tag = "6")]
+    pub owner: u64,
+    /// The buried boots whose WALs may hold writes that its files lack.
+    #[prost(uint64, repeated, tag = "7")]
+    pub logs: Vec<u64>,
 }
 
 #[derive(Clone, PartialEq, prost::Message)]
@@ -208,6 +330,19 @@ pub enum SnapshotKind {
     Flush = 1,
     /// It lacks what was only in memory.
     SkipFlush = 2,
+}
+
+impl Wal {
+    /// The buried come first.
+    pub fn replay_order(&self) -> (bool, u64, u64) {
+        (self.burial == 0, self.burial, self.boot)
+    }
+}
+
+impl RegionRecord {
+    pub fn new(id: u64, (start_key, end_key): (Bytes, Bytes), flushed: Flushed) -> Self {
+        Self { id, start_key, end_key, flushed, ..Self::default() }
+    }
 }
 
 impl SnapshotInfo {

@@ -6,28 +6,32 @@
 //! ```
 //!
 //! Each change of state is one commit, in one frame, so a crash leaves the old state or the new. The state in memory
-//! holds only what is durable. To open the catalog is to take it over from whoever wrote it last.
+//! holds only what is durable. Only the master writes it, having taken it over from whoever did last. Every other
+//! node of a cluster keeps a copy, to which it applies the edits that the master passes on.
 
 pub mod checkpoint;
 mod claims;
 mod edit;
+mod owners;
 mod state;
 
 use std::{collections::VecDeque, sync::Arc, time::Duration};
 
+use bytes::Bytes;
 use edit::Edit;
 pub use edit::{
-    Change, Cluster, Compaction, Flush, RegionRecord, Replacement, Snapshot, SnapshotInfo, SnapshotKind, Switch,
-    Switched, TableRecord, Wal,
+    Change, Cluster, Compaction, Flush, Member, NewStanding, Receipt, RegionRecord, RegionSet, Replacement, Snapshot,
+    SnapshotInfo, SnapshotKind, Standing, Switch, Switched, TableRecord, Wal,
 };
 use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 use prost::Message;
 pub use state::{State, StoredRegion, Table};
+use tokio::sync::SetOnce;
 
 use crate::{
-    env::Env,
+    env::{Bell, Env},
     error::{Error, Result},
-    log::{Frame, Log, LogOptions, LogPlace, LogReader, Position},
+    log::{Log, LogOptions, LogPlace, LogReader, Position},
     storage::{CATALOG_FOLDER, Storage, persist},
 };
 
@@ -37,78 +41,127 @@ const CHECKPOINT_WEIGHT: u64 = if cfg!(test) { 2 << 10 } else { 2 << 20 };
 /// What a start adds to that weight: an object to list and to read.
 const START_WEIGHT: u64 = 64 << 10;
 
+/// Of the latest edits, this much is kept for the other nodes. One that is further behind reads storage.
+const RECENT_BYTES: usize = if cfg!(test) { 2 << 10 } else { 16 << 20 };
+
 type Admit<'a> = dyn Fn(&State) -> Result<()> + Sync + 'a;
 
 pub struct Catalog {
     place: LogPlace,
-    log: Arc<Log>,
+    /// Set once it has been taken over.
+    log: SetOnce<Arc<Log>>,
     state: RwLock<State>,
     /// Taken before `state`.
     progress: Mutex<Progress>,
+    /// Rung when the state has changed.
+    bell: Bell,
 }
 
+#[derive(Default)]
 struct Progress {
-    /// Appended, and not yet applied.
-    pending: VecDeque<(Position, Vec<Change>)>,
+    /// Appended, and not yet applied. Each comes as it is stored, and decoded.
+    pending: VecDeque<(Position, Bytes, Vec<Change>)>,
     /// The state holds exactly the frames before this.
     applied: Position,
+    /// All the records from `recent_from` on.
+    recent: VecDeque<(Position, Bytes)>,
+    recent_from: Position,
+    recent_bytes: usize,
     /// The log's weight at which the next checkpoint is due.
     checkpoint_at_weight: u64,
 }
 
 impl Catalog {
+    /// Empty, until it is read or taken over.
+    pub fn new(env: Env, storage: Arc<dyn Storage>, bell: Bell) -> Self {
+        let (state, progress) = Default::default();
+        Self { place: log_place(env, storage), log: SetOnce::new(), state, progress, bell }
+    }
+
     /// If `admit` refuses what it finds, a live owner is left alone.
-    pub async fn open(env: Env, storage: Arc<dyn Storage>, admit: &Admit<'_>) -> Result<Self> {
-        let place = log_place(env, storage);
-        let mut checkpoint = newest_checkpoint(&place).await?;
-        let (mut state, position, tail_weight) = loop {
-            let loaded = load(&place, checkpoint, Some(admit)).await;
-            // A live owner may have written a checkpoint meanwhile and deleted the frames before it. We may then have
-            // met a gap, or even put our marker in it, where it fences no one.
-            let newest = newest_checkpoint(&place).await?;
-            match loaded {
-                Ok((_, position, _)) if newest < Some(position) => break loaded?,
-                _ if newest == checkpoint => break loaded?,
-                _ => checkpoint = newest,
-            }
-        };
-        state.claims.take_released();
-        let checkpoint_at_weight = CHECKPOINT_WEIGHT.saturating_sub(tail_weight);
-        let progress = Mutex::new(Progress { pending: VecDeque::new(), applied: position, checkpoint_at_weight });
+    pub async fn take_over(&self, admit: &Admit<'_>) -> Result<()> {
+        let (state, progress) = load_newest(&self.place, Some(admit)).await?;
+        let position = progress.applied;
+        self.replace(state, progress);
         let options = LogOptions { always_sync: true, frames_in_flight: 1, frame_interval: Duration::ZERO };
-        let log = Log::start(place.clone(), position, options);
-        Ok(Self { place, log, state: RwLock::new(state), progress })
+        assert!(self.log.set(Log::start(self.place.clone(), position, options)).is_ok(), "it is taken over once");
+        Ok(())
+    }
+
+    pub fn is_taken_over(&self) -> bool {
+        self.log.initialized()
+    }
+
+    /// Brings a copy up to date from storage, and fences no one.
+    pub async fn read(&self) -> Result<()> {
+        let (state, Progress { applied, .. }) = load_newest(&self.place, None).await?;
+        if applied >= self.position() {
+            self.replace(state, Progress { applied, recent_from: applied, ..Progress::default() });
+        }
+        Ok(())
     }
 
     pub fn state(&self) -> RwLockReadGuard<'_, State> {
         self.state.read()
     }
 
+    /// The state holds exactly the frames before this.
+    pub fn position(&self) -> Position {
+        self.progress.lock().applied
+    }
+
     /// Makes the changes durable, all or none, and then applies them. An error is the end of this catalog.
     pub async fn commit(&self, changes: Vec<Change>) -> Result<()> {
-        let mut record = Vec::new();
-        changes.iter().for_each(|change| encode(change.clone(), &mut record));
+        let (log, record) = (self.log()?, encode_all(&changes));
         let position = {
             let mut progress = self.progress.lock();
-            let position = self.log.append(true, |out| out.extend_from_slice(&record)).position;
-            progress.pending.push_back((position, changes));
+            let position = log.append(true, |out| out.extend_from_slice(&record)).position;
+            progress.pending.push_back((position, record, changes));
             position
         };
-        self.log.wait_for(position).await?;
+        log.wait_for(position).await?;
         let (mut progress, mut state) = (self.progress.lock(), self.state.write());
-        let durable = self.log.acknowledged();
+        let durable = log.acknowledged();
         progress.applied = durable;
-        while let Some((_, changes)) = progress.pending.pop_front_if(|(position, _)| *position < durable) {
+        while let Some((position, record, changes)) =
+            progress.pending.pop_front_if(|(position, ..)| *position < durable)
+        {
             changes
                 .into_iter()
                 .for_each(|change| state.apply(change).expect("changes are checked before their commit"));
+            progress.keep(position, record, &state);
         }
+        self.bell.ring();
         Ok(())
     }
 
-    /// The files that commits have let go of since the last call.
-    pub fn take_released(&self) -> Vec<String> {
-        self.state.write().claims.take_released()
+    /// The position, with the records that lead to it from `start`, unless they have been forgotten.
+    pub fn records_from(&self, start: Position) -> (Position, Option<Vec<Bytes>>) {
+        let Progress { applied, recent, recent_from, .. } = &*self.progress.lock();
+        let records = recent.range(recent.partition_point(|(position, _)| *position < start)..);
+        (*applied, (start >= *recent_from).then(|| records.map(|(_, record)| record.clone()).collect()))
+    }
+
+    /// Applies to a copy what [`records_from`](Self::records_from) gave for its position.
+    pub fn follow(&self, records: &[Bytes], position: Position) -> Result<()> {
+        let (mut progress, mut state) = (self.progress.lock(), self.state.write());
+        apply_records(&mut state, records.iter().map(|record| &record[..]))?;
+        // They are the master's to delete.
+        state.claims.released.clear();
+        progress.applied = position;
+        self.bell.ring();
+        Ok(())
+    }
+
+    /// Counts as released those of the files that nothing refers to.
+    pub fn release(&self, names: impl IntoIterator<Item = String>) {
+        let claims = &mut self.state.write().claims;
+        names.into_iter().for_each(|name| claims.release_unless_claimed(name));
+    }
+
+    pub fn note_deleted(&self, names: &[String]) {
+        let claims = &mut self.state.write().claims;
+        names.iter().for_each(|name| drop(claims.released.take(name)));
     }
 
     pub fn make_checkpoint_due(&self) {
@@ -117,7 +170,7 @@ impl Catalog {
 
     /// Writes a checkpoint if the log has grown enough, and deletes what it replaces.
     pub async fn checkpoint_if_due(&self) -> Result<()> {
-        let weight = self.log.weight();
+        let weight = self.log()?.weight();
         let (position, records) = {
             let progress = self.progress.lock();
             if weight < progress.checkpoint_at_weight {
@@ -137,51 +190,75 @@ impl Catalog {
 
     /// Succeeds only if no one had taken the catalog over when it was called. Only a bucket needs asking.
     pub async fn confirm_ownership(&self) -> Result<()> {
-        let next = self.log.next_position();
-        if let Some(last) = next.0.checked_sub(1) {
-            self.log.wait_for(Position(last)).await?;
-        }
-        if !self.place.is_taken(next).await? {
-            return Ok(());
-        }
-        if self.log.next_position() == next {
-            self.log.fail(Error::Fenced(self.place.storage.location()));
-        }
-        self.log.wait_for(next).await
+        self.log()?.confirm_ownership(&self.place).await
     }
 
-    /// Waits until it can take no more commits, and says why.
+    /// Waits until it has been taken over and can take no more commits, and says why.
     pub async fn failed(&self) -> Error {
-        self.log.failed().await
+        self.log.wait().await.failed().await
+    }
+
+    fn log(&self) -> Result<&Log> {
+        self.log.get().map(|log| &**log).ok_or_else(|| Error::NotMaster("this node is not the master".into()))
+    }
+
+    fn replace(&self, mut new: State, new_progress: Progress) {
+        let (mut progress, mut state) = (self.progress.lock(), self.state.write());
+        new.layout_version = state.layout_version + 1;
+        (*state, *progress) = (new, new_progress);
+        self.bell.ring();
     }
 }
 
-/// Reads the catalog and fences no one. Beside a live owner it may fail, or be a little behind.
+impl Progress {
+    fn keep(&mut self, position: Position, record: Bytes, state: &State) {
+        let most_bytes = if state.cluster.epoch == 0 { 0 } else { RECENT_BYTES };
+        self.recent_bytes += record.len();
+        self.recent.push_back((position, record));
+        while self.recent_bytes > most_bytes
+            && let Some((position, record)) = self.recent.pop_front()
+        {
+            (self.recent_from, self.recent_bytes) = (position.next(), self.recent_bytes - record.len());
+        }
+    }
+}
+
+/// Reads the catalog and fences no one. Beside a live owner it may be a little behind.
 pub async fn peek(env: Env, storage: Arc<dyn Storage>) -> Result<State> {
-    let place = log_place(env, storage);
-    Ok(load(&place, newest_checkpoint(&place).await?, None).await?.0)
+    Ok(load_newest(&log_place(env, storage), None).await?.0)
+}
+
+async fn load_newest(place: &LogPlace, admit: Option<&Admit<'_>>) -> Result<(State, Progress)> {
+    let mut checkpoint = newest_checkpoint(place).await?;
+    loop {
+        let loaded = load(place, checkpoint, admit).await;
+        // A live owner may have written a checkpoint meanwhile and deleted the frames before it. We may then have
+        // met a gap, or even put our marker in it, where it fences no one.
+        let newest = newest_checkpoint(place).await?;
+        match loaded {
+            Ok((_, Progress { applied, .. })) if newest < Some(applied) => return loaded,
+            _ if newest == checkpoint => return loaded,
+            _ => checkpoint = newest,
+        }
+    }
 }
 
 async fn newest_checkpoint(place: &LogPlace) -> Result<Option<Position>> {
     persist(&place.env, &place.storage, checkpoint::newest).await
 }
 
-/// Reads a checkpoint and the log after it, and fences the log if `admit` allows. Returns its first free position, and
-/// its weight.
-async fn load(
-    place: &LogPlace,
-    checkpoint: Option<Position>,
-    admit: Option<&Admit<'_>>,
-) -> Result<(State, Position, u64)> {
+/// Reads a checkpoint and the log after it, and fences the log if `admit` allows.
+async fn load(place: &LogPlace, checkpoint: Option<Position>, admit: Option<&Admit<'_>>) -> Result<(State, Progress)> {
     let mut state = State::default();
     if let Some(position) = checkpoint {
         let [name, _] = checkpoint::names(position);
         let read = move |storage: &dyn Storage| {
             checkpoint::read(storage, &name)?.ok_or_else(|| Error::corrupt(&name, "it is missing"))
         };
-        apply_frame(&mut state, &persist(&place.env, &place.storage, read).await?)?;
+        apply_records(&mut state, persist(&place.env, &place.storage, read).await?.records())?;
     }
     let (mut reader, mut weight) = (LogReader::open(place.clone(), checkpoint.unwrap_or_default()).await?, 0);
+    let mut progress = Progress { recent_from: reader.position(), ..Progress::default() };
     loop {
         let mut frame = reader.next().await?;
         if let (None, Some(admit)) = (&frame, admit) {
@@ -190,18 +267,27 @@ async fn load(
         }
         let Some(frame) = frame else { break };
         let boot = state.cluster.boot;
-        apply_frame(&mut state, &frame)?;
+        apply_records(&mut state, frame.records())?;
+        frame.records().for_each(|record| progress.keep(frame.position(), Bytes::copy_from_slice(record), &state));
         weight += place.frame_weight() + frame.byte_len() as u64 + (state.cluster.boot - boot) * START_WEIGHT;
     }
-    Ok((state, reader.position(), weight))
+    let checkpoint_at_weight = CHECKPOINT_WEIGHT.saturating_sub(weight);
+    Ok((state, Progress { applied: reader.position(), checkpoint_at_weight, ..progress }))
 }
 
 fn encode(change: Change, record: &mut Vec<u8>) {
     Edit { change: Some(change) }.encode_length_delimited(record).expect("a Vec grows");
 }
 
-fn apply_frame(state: &mut State, frame: &Frame) -> Result<()> {
-    frame.records().flat_map(changes_in).try_for_each(|change| state.apply(change?).map_err(damaged))
+/// One record, which [`changes_in`] reads.
+pub fn encode_all(changes: &[Change]) -> Bytes {
+    let mut record = Vec::new();
+    changes.iter().for_each(|change| encode(change.clone(), &mut record));
+    record.into()
+}
+
+fn apply_records<'a>(state: &mut State, records: impl Iterator<Item = &'a [u8]>) -> Result<()> {
+    records.flat_map(changes_in).try_for_each(|change| state.apply(change?).map_err(damaged))
 }
 
 /// Ends at the first that is malformed.

@@ -9,7 +9,7 @@ use bytes::Bytes;
 use hbase_protos as pb;
 
 use super::{
-    Change, Cluster, Compaction, Flush, RegionRecord, Replacement, Snapshot, SnapshotInfo, Switch, Switched,
+    Change, Cluster, Compaction, Flush, Member, RegionRecord, Replacement, Snapshot, SnapshotInfo, Switch, Switched,
     TableRecord, Wal, claims::Claims,
 };
 use crate::{
@@ -22,6 +22,8 @@ pub struct State {
     pub cluster: Cluster,
     /// By boot.
     pub wals: BTreeMap<u64, Wal>,
+    /// By boot.
+    pub members: BTreeMap<u64, Member>,
     pub namespaces: BTreeMap<String, pb::NamespaceDescriptor>,
     pub tables: BTreeMap<TableName, Table>,
     /// By name.
@@ -43,6 +45,8 @@ pub struct StoredRegion {
     pub info: RegionInfo,
     pub flushed: Flushed,
     pub is_unassigned: bool,
+    pub owner: u64,
+    pub logs: Vec<u64>,
 }
 
 impl Default for State {
@@ -53,6 +57,7 @@ impl Default for State {
         Self {
             cluster: Cluster::default(),
             wals: BTreeMap::new(),
+            members: BTreeMap::new(),
             namespaces: [DEFAULT_NAMESPACE, SYSTEM_NAMESPACE].map(namespace).into(),
             tables: BTreeMap::new(),
             snapshots: BTreeMap::new(),
@@ -109,9 +114,11 @@ impl State {
         match change {
             Change::Cluster(cluster) => {
                 let last_region_id = cluster.last_region_id.max(self.cluster.last_region_id);
-                self.cluster = Cluster { last_region_id, ..cluster };
+                self.cluster = Cluster { last_region_id, boot: cluster.boot.max(self.cluster.boot), ..cluster };
+                self.layout_version += 1;
             }
-            Change::PutWal(wal) => drop(self.wals.insert(wal.boot, wal)),
+            // A member is given regions once it has a WAL.
+            Change::PutWal(wal) => self.layout_version += u64::from(self.wals.insert(wal.boot, wal).is_none()),
             Change::DropWal(boot) => drop(self.wals.remove(&boot)),
             Change::PutNamespace(namespace) => {
                 self.layout_version += 1;
@@ -134,6 +141,13 @@ impl State {
             Change::TakeSnapshot(info) => self.take_snapshot(info)?,
             Change::PutSnapshot(snapshot) => self.put_snapshot(snapshot),
             Change::DropSnapshot(name) => self.drop_snapshot(&name),
+            Change::PutMember(member) => self.put_member(member),
+            Change::Bury(boot) => self.bury(boot),
+            Change::Assign(set) => self.assign(&set),
+            Change::Recovered(set) => self.change_each(&set, |region| region.logs.retain(|log| *log != set.boot)),
+            Change::Received(receipt) => self.note_receipt(receipt),
+            Change::SetStanding(new) => self.set_standing(new),
+            Change::Garbage(name) => self.claims.release_unless_claimed(name),
         }
         Ok(())
     }
@@ -145,9 +159,11 @@ impl State {
         std::iter::once(Change::Cluster(self.cluster.clone()))
             .chain(switches.map(|switch| Change::Switch(Switched { switch: switch.into(), is_on: self.is_on(switch) })))
             .chain(self.wals.values().copied().map(Change::PutWal))
+            .chain(self.members.values().cloned().map(Change::PutMember))
             .chain(self.namespaces.values().cloned().map(Change::PutNamespace))
             .chain(self.tables.values().map(Table::to_record).map(Change::PutTable))
             .chain(self.snapshots.values().cloned().map(Change::PutSnapshot))
+            .chain(self.claims.released().cloned().map(Change::Garbage))
     }
 
     fn switch(&mut self, switch: Switch, is_on: bool) {
@@ -168,10 +184,19 @@ impl State {
 
     fn admit_regions(&mut self, table: &TableName, records: Vec<RegionRecord>) -> BTreeMap<u64, StoredRegion> {
         self.layout_version += 1;
-        let admit = |RegionRecord { id, start_key, end_key, flushed, is_unassigned }| {
+        let admit = |RegionRecord { id, start_key, end_key, flushed, is_unassigned, owner, logs }| {
             self.cluster.last_region_id = self.cluster.last_region_id.max(id);
             self.claims.add(Flushed::claims(&flushed));
-            (id, StoredRegion { info: RegionInfo::new(table.clone(), id, start_key, end_key), flushed, is_unassigned })
+            (
+                id,
+                StoredRegion {
+                    info: RegionInfo::new(table.clone(), id, start_key, end_key),
+                    flushed,
+                    is_unassigned,
+                    owner,
+                    logs,
+                },
+            )
         };
         records.into_iter().map(admit).collect()
     }
@@ -187,7 +212,10 @@ impl State {
         self.layout_version += 1;
         let table = table_mut(&mut self.tables, name)?;
         table.is_enabled = is_enabled;
-        table.regions.values_mut().for_each(|region| region.is_unassigned = false);
+        // Either way all are closed, and so flushed.
+        for region in table.regions.values_mut() {
+            (region.is_unassigned, region.owner, region.logs) = (false, 0, Vec::new());
+        }
         Ok(())
     }
 
@@ -238,7 +266,8 @@ impl State {
     fn take_snapshot(&mut self, info: SnapshotInfo) -> Result<()> {
         let mut table = self.table(&TableName::parse(&info.table)?)?.to_record();
         for region in &mut table.regions {
-            (region.flushed, region.is_unassigned) = (region.flushed.files_alone(), false);
+            let bounds = (region.start_key.clone(), region.end_key.clone());
+            *region = RegionRecord::new(region.id, bounds, region.flushed.files_alone());
         }
         self.put_snapshot(Snapshot { info, table });
         Ok(())
@@ -285,6 +314,7 @@ impl Table {
 impl StoredRegion {
     pub fn to_record(&self) -> RegionRecord {
         let RegionInfo { id, start_key, end_key, .. } = self.info.clone();
-        RegionRecord { id, start_key, end_key, flushed: self.flushed.clone(), is_unassigned: self.is_unassigned }
+        let record = RegionRecord::new(id, (start_key, end_key), self.flushed.clone());
+        RegionRecord { is_unassigned: self.is_unassigned, owner: self.owner, logs: self.logs.clone(), ..record }
     }
 }

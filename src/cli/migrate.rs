@@ -140,9 +140,9 @@ async fn run_here(owner: &Owner, work: Work) -> Result<()> {
     let mut settings = Settings::resolve(arguments.map_err(|cause| Error::CannotStart(cause.to_string()))?)?;
     // Whoever can open the storage needs no leave from a server.
     settings.external_roots = ExternalRoots { roots: None };
-    settings.disk_cache = None;
+    (settings.disk_cache, settings.etcd) = (None, None);
     tokio::task::block_in_place(|| check_storage(&settings.data, owner, &work))?;
-    let node = start_node(&settings, RPC_PORT).await?;
+    let node = start_node(&settings, RPC_PORT, 0).await?;
     node.switch_compactions(false);
     let migrations = Migrations::new(node.clone());
     let outcome = tokio::select! {

@@ -3,6 +3,7 @@
 mod inspect;
 mod migrate;
 mod place;
+mod rejoin;
 mod serve;
 mod services;
 mod settings;
@@ -13,7 +14,7 @@ mod verify;
 use std::{net::IpAddr, num::NonZero, path::PathBuf, process::ExitCode};
 
 use bytesize::ByteSize;
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
 use tokio::runtime::{Handle, Runtime};
 
 use self::place::Place;
@@ -71,6 +72,8 @@ impl DataArgument {
 struct ServeArguments {
     #[command(flatten)]
     data: DataArgument,
+    #[command(flatten)]
+    cluster: ClusterArguments,
     /// The address to listen on
     #[arg(long, env = "GRAMPUS_BIND", default_value = "127.0.0.1", value_name = "ADDRESS")]
     bind: IpAddr,
@@ -110,6 +113,28 @@ struct ServeArguments {
     /// An HBase setting, which wins over the file's. The variable takes one on each line
     #[arg(short = 'D', env = "GRAMPUS_D", value_name = "KEY=VALUE", value_delimiter = '\n', hide_env_values = true)]
     define: Vec<String>,
+}
+
+#[derive(Args)]
+struct ClusterArguments {
+    /// Be one node of the cluster that shares this etcd and the bucket. Separate several endpoints by commas
+    #[arg(long, env = "GRAMPUS_ETCD", value_name = "URL", value_delimiter = ',')]
+    etcd: Vec<String>,
+    /// The PEM file of the authority that has signed etcd's certificate [default: the system's]
+    #[arg(long, env = "GRAMPUS_ETCD_CA", value_name = "FILE", requires = "etcd")]
+    etcd_ca: Option<PathBuf>,
+    /// The PEM file of the certificate to show to etcd
+    #[arg(long, env = "GRAMPUS_ETCD_CERT", value_name = "FILE", requires_all = ["etcd", "etcd_key"])]
+    etcd_cert: Option<PathBuf>,
+    /// The PEM file of its key
+    #[arg(long, env = "GRAMPUS_ETCD_KEY", value_name = "FILE", requires = "etcd_cert")]
+    etcd_key: Option<PathBuf>,
+    /// How long a node may be silent before the others take its regions
+    #[arg(long, env = "GRAMPUS_LEASE_SECONDS", default_value = "2", value_name = "COUNT", value_parser = value_parser!(u64).range(2..=600))]
+    lease_seconds: u64,
+    /// Serve a cluster's bucket alone. Any node that still runs is fenced, and exits
+    #[arg(long, conflicts_with = "etcd")]
+    leave_cluster: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]

@@ -15,13 +15,15 @@ use tokio::{
     sync::{oneshot, watch},
 };
 
-use super::{Place, services::Services, settings::Settings};
+use super::{Place, rejoin::Rejoin, services::Services, settings::Settings};
 use crate::{
+    catalog::{Member, Standing},
+    cluster::Etcd,
     env::Env,
     error::{Error, Result},
     http,
-    node::{Node, NodeOptions},
-    rpc,
+    node::{ClusterOptions, Node, NodeOptions},
+    rpc::{self, Peers},
     storage::DiskCache,
     zookeeper::{self, Cluster, Tree},
 };
@@ -50,7 +52,7 @@ pub fn run(settings: Settings) -> Result<()> {
 }
 
 async fn serve(settings: Arc<Settings>) -> Result<()> {
-    let mut signals = Signals::listen()?;
+    let (mut signals, rejoin) = (Signals::listen()?, Rejoin::prepare());
     let zookeeper = Port::bind("ZooKeeper", SocketAddr::new(settings.bind, settings.zookeeper_port))?;
     let rpc = Port::bind("RPC", SocketAddr::new(settings.bind, settings.rpc_port))?;
     let http = Port::bind("HTTP", SocketAddr::new(settings.bind, settings.http_port))?;
@@ -59,34 +61,56 @@ async fn serve(settings: Arc<Settings>) -> Result<()> {
     tokio::spawn(http::serve(http.listener, ready.clone()));
 
     let node = tokio::select! {
-        node = start_node(&settings, rpc.address.port()) => node?,
+        node = start_node(&settings, rpc.address.port(), info_port) => node?,
         () = signals.next() => return Ok(()),
     };
     let (stop, stopped) = oneshot::channel::<()>();
     let stopped = stopped.map(drop).shared();
-    let znodes = publish_znodes(node.clone(), settings.znode_parent.clone(), info_port);
-    tokio::spawn(zookeeper::serve(zookeeper.listener, znodes, stopped.clone()));
-    let services = Services::start(node.clone(), settings.clone(), info_port);
+    let (znodes, judge) = (publish_znodes(node.clone(), settings.znode_parent.clone()), node.clone());
+    let is_current = move || !judge.is_clustered() || judge.check_lease().is_ok();
+    tokio::spawn(zookeeper::serve(zookeeper.listener, znodes, is_current, stopped.clone()));
+    let services = Services::start(node.clone(), settings.clone());
     let calls = tokio::spawn(rpc::serve(rpc.listener, services.clone(), settings.rpc_limits, stopped));
     ready.get_or_init(|| node.clone());
     greet(&node, &settings, addresses);
 
     tokio::select! {
-        error = node.failed() => return Err(name_successor(&node, error).await),
-        () = signals.next() => drop(stop),
-        () = services.stop_wanted.notified() => drop(stop),
+        biased;
+        () = signals.next() => {}
+        () = services.stop_wanted.notified() => {}
+        error = node.failed() => return Err(match node.resign().await {
+            Some(epoch) => {
+                tracing::warn!("{error}. Joining again, as a new node");
+                rejoin.run(epoch)
+            }
+            None => name_successor(&node, error).await,
+        }),
     }
+    let stop_cleanly = async {
+        let finish_calls = async {
+            drop(stop);
+            drop(calls.await);
+        };
+        if !node.is_clustered() {
+            return finish_calls.then(|()| node.stop()).await;
+        }
+        // The other nodes need a master's port until it has gone.
+        node.hand_over().await?;
+        node.stop().await?;
+        finish_calls.map(Ok).await
+    };
     tokio::select! {
-        stopped = calls.then(|_| node.stop()) => match stopped {
+        stopped = stop_cleanly => match stopped {
             Err(error) => Err(name_successor(&node, error).await),
             stopped => stopped,
         },
-        () = signals.next() => Err(Error::CannotStart("stopped without flushing; the next start will replay the WAL".into())),
+        () = signals.next() => Err(Error::CannotStart("stopped without flushing; the WAL will be replayed".into())),
     }
 }
 
 async fn name_successor(node: &Node, error: Error) -> Error {
     if matches!(error, Error::Fenced(_))
+        && !node.is_clustered()
         && let Some(successor) = node.successor().await
     {
         return Error::CannotStart(format!("the server {successor} has taken over {}", node.host.storage.location()));
@@ -94,7 +118,13 @@ async fn name_successor(node: &Node, error: Error) -> Error {
     error
 }
 
-pub async fn start_node(settings: &Settings, rpc_port: u16) -> Result<Arc<Node>> {
+pub async fn start_node(settings: &Settings, rpc_port: u16, info_port: u16) -> Result<Arc<Node>> {
+    let cluster = settings.etcd.as_ref().map(Etcd::new).transpose()?.map(|etcd| ClusterOptions {
+        coordinator: Arc::new(etcd),
+        network: Arc::new(Peers::default()),
+        lease_term: settings.lease_term,
+        former_epoch: Rejoin::former_epoch(),
+    });
     let own = |place: &Place| place.own(&Handle::current(), settings.memory.transfer_bytes() / 2);
     let (storage, wal) = (own(&settings.data)?, settings.wal.as_ref().map(own).transpose()?);
     if let Some(wal) = wal.as_ref().filter(|wal| wal.disk().is_some() && settings.data.is_bucket()) {
@@ -111,6 +141,9 @@ pub async fn start_node(settings: &Settings, rpc_port: u16) -> Result<Arc<Node>>
     let options = NodeOptions {
         host_name: settings.advertised_host.clone(),
         port: settings.advertised_port.unwrap_or(rpc_port),
+        info_port,
+        cluster,
+        may_end_cluster: settings.may_end_cluster,
         memory: settings.memory,
         defaults: settings.tunables.table_defaults,
         syncs_wal: settings.syncs_wal,
@@ -123,17 +156,17 @@ pub async fn start_node(settings: &Settings, rpc_port: u16) -> Result<Arc<Node>>
 }
 
 /// Keeps the znodes in step with the catalog.
-fn publish_znodes(node: Arc<Node>, parent: String, info_port: u16) -> watch::Receiver<Arc<Tree>> {
+fn publish_znodes(node: Arc<Node>, parent: String) -> watch::Receiver<Arc<Tree>> {
     let mut layout = node.watch_layout();
     let tree = move || {
-        let tables =
-            node.catalog.state().tables.iter().map(|(name, table)| (name.to_string(), table.is_enabled)).collect();
+        let state = node.catalog.state();
+        let server = |member: &Member| (member.name.clone(), member.standing() == Standing::Decommissioned);
         Arc::new(Tree::new(&Cluster {
             parent: parent.clone(),
-            cluster_id: node.cluster_id(),
-            server: node.name.clone(),
-            info_port,
-            tables,
+            cluster_id: state.cluster.id.clone(),
+            master: state.master().map(|master| (master.name.clone(), master.info_port)),
+            servers: state.members.values().map(server).collect(),
+            tables: state.tables.iter().map(|(name, table)| (name.to_string(), table.is_enabled)).collect(),
         }))
     };
     let (sender, receiver) = watch::channel(tree());
@@ -149,7 +182,8 @@ fn greet(node: &Node, settings: &Settings, [zookeeper, rpc, http]: [SocketAddr; 
     if !settings.ignored.is_empty() {
         tracing::warn!("these settings mean nothing to Grampus, and are ignored: {:?}", settings.ignored);
     }
-    let (version, location, host) = (env!("CARGO_PKG_VERSION"), node.host.storage.location(), &node.name.host_name);
+    let (version, location, host) =
+        (env!("CARGO_PKG_VERSION"), node.host.storage.location(), &node.member.name.host_name);
     let memory = bytesize::ByteSize::b(settings.memory.total_bytes as u64);
     // A closed standard output is no reason to stop serving.
     let _ = writeln!(
@@ -158,7 +192,7 @@ fn greet(node: &Node, settings: &Settings, [zookeeper, rpc, http]: [SocketAddr; 
          HTTP       http://{http}/ready\nConnect with hbase.zookeeper.quorum={host}:{}, or from HBase 3 with \
          hbase.client.bootstrap.servers={host}:{}",
         zookeeper.port(),
-        node.name.port()
+        node.member.name.port()
     );
 }
 

@@ -2,17 +2,19 @@
 
 use std::{future::poll_fn, pin::pin, sync::Arc, time::Duration};
 
+use bytes::Bytes;
+use futures_util::future::BoxFuture;
 use hbase_protos as pb;
 use tokio::sync::Notify;
 
 use super::{settings::Settings, tunables::Tunables};
 use crate::{
     error::Result,
-    master::Master,
+    master::{LOAD_METHOD, Master},
     migrate::{self, Migrations},
-    node::Node,
+    node::{CLUSTER_METHOD, Node, RELAY_METHOD},
     regionserver::{Cost, RegionServer, RegionServerOptions},
-    rpc::{Call, Handler, Reply, Service},
+    rpc::{Call, Handler, Peer, Reply, Service},
     tasks::{RunningTask, TaskKind},
 };
 
@@ -31,12 +33,12 @@ pub struct Services {
 }
 
 impl Services {
-    pub fn start(node: Arc<Node>, settings: Arc<Settings>, info_port: u16) -> Arc<Self> {
+    pub fn start(node: Arc<Node>, settings: Arc<Settings>) -> Arc<Self> {
         let Settings { scanner_lease, max_result_bytes, .. } = *settings;
         let max_request_bytes = settings.rpc_limits.max_request_bytes;
-        let options = RegionServerOptions { scanner_lease, max_result_bytes, max_request_bytes, info_port };
+        let options = RegionServerOptions { scanner_lease, max_result_bytes, max_request_bytes };
         Arc::new(Self {
-            master: Master::start(node.clone(), info_port, settings.tunables.master.clone()),
+            master: Master::start(node.clone(), settings.tunables.master.clone()),
             region_server: RegionServer::start(node.clone(), options, settings.tunables.slow_log),
             migrations: Migrations::new(node.clone()),
             node,
@@ -54,8 +56,16 @@ impl Services {
 
     async fn route_admin(&self, call: &Call) -> Result<Reply> {
         match (call.peer.service, &*call.method) {
+            (Service::Master, CLUSTER_METHOD) => Ok(Reply::new(&self.node.serve_node(call.decode()?).await?)),
+            (Service::Master, RELAY_METHOD) => self.serve_relayed(call).await,
+            (Service::Admin, LOAD_METHOD) => Ok(Reply::new(&self.master.server_load())),
             // The master and the region server are one process, so each of these stops both.
             (Service::Master, "Shutdown" | "StopMaster") | (Service::Admin, "StopServer") => {
+                if call.method == "Shutdown" {
+                    self.node.check_is_master()?;
+                    // One that does not answer is most likely dead.
+                    self.node.relay::<()>("StopServer", Bytes::new()).await;
+                }
                 tracing::warn!("stopping, as {} at {} has asked", call.peer.user.escape_debug(), call.peer.address);
                 self.stop_wanted.notify_one();
                 Ok(Reply::default())
@@ -65,12 +75,27 @@ impl Services {
                 self.configure(self.node.env().blocking(move || settings.reload()).await?).await?;
                 Ok(Reply::new(&pb::UpdateConfigurationResponse {}))
             }
-            (Service::Master, migrate::METHOD) => self.migrations.serve(call).await,
+            (Service::Master, migrate::METHOD) => {
+                self.node.check_is_master()?;
+                self.migrations.serve(call).await
+            }
             (Service::Admin, _) => self.region_server.serve_admin(call).await,
-            (Service::Master, _) => self.master.serve(call).await,
+            // A change that waits for a stopping master's locks must go to the next.
+            (Service::Master, _) => self.node.unless_failed(self.master.serve(call)).await?,
             (Service::ClientMeta, _) => self.master.serve_registry(call),
             (Service::Client | Service::Hbck | Service::Lock, _) => Err(call.unimplemented()),
         }
+    }
+
+    /// As the same call of `AdminService` would be.
+    fn serve_relayed<'a>(&'a self, call: &'a Call) -> BoxFuture<'a, Result<Reply>> {
+        Box::pin(async move {
+            let pb::NameBytesPair { name: method, value } =
+                Call { parameter: call.decode()?, ..call.clone() }.decode()?;
+            let peer = Arc::new(Peer { service: Service::Admin, ..(*call.peer).clone() });
+            let relayed = Call { peer, method, parameter: value.unwrap_or_default(), ..call.clone() };
+            Ok(Reply::new(&self.route_admin(&relayed).await?.message))
+        })
     }
 
     async fn configure(&self, Tunables { master, slow_log, table_defaults }: Tunables) -> Result<()> {
@@ -96,7 +121,8 @@ impl Handler for Services {
             let mut answer = pin!(self.route(&call));
             poll_fn(|context| {
                 let poll = answer.as_mut().poll(context);
-                if poll.is_pending() && listed.is_none() {
+                // Other nodes' polls wait by design.
+                if poll.is_pending() && listed.is_none() && call.method != CLUSTER_METHOD {
                     let now = env.uptime();
                     let waited = now - *first_wait.get_or_insert(now);
                     listed = (waited >= SHORTEST_LISTED_CALL).then(|| self.list(&call, waited));

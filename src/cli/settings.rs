@@ -7,6 +7,7 @@ use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
 use super::{Place, ServeArguments, WalSync, site::Site, tunables::Tunables};
 use crate::{
+    cluster::EtcdOptions,
     error::{Error, Result},
     region::Memory,
     rpc,
@@ -24,6 +25,10 @@ pub struct Settings {
     pub wal_puts_per_second: NonZero<u32>,
     /// With its size, if the data is in a bucket.
     pub disk_cache: Option<(PathBuf, ByteSize)>,
+    /// Absent for a lone server.
+    pub etcd: Option<EtcdOptions>,
+    pub lease_term: Duration,
+    pub may_end_cluster: bool,
     pub bind: IpAddr,
     pub advertised_host: String,
     pub advertised_port: Option<u16>,
@@ -54,6 +59,16 @@ impl Settings {
         if wal.as_ref().unwrap_or(&data).is_bucket() && arguments.wal_sync == WalSync::Buffered {
             return Err(Error::CannotStart("--wal-sync buffered is for directories only".into()));
         }
+        let cluster = arguments.cluster;
+        let endpoints: Vec<_> =
+            cluster.etcd.iter().map(|url| url.trim().to_owned()).filter(|url| !url.is_empty()).collect();
+        let is_shared = data.is_bucket() && wal.as_ref().is_none_or(Place::is_bucket);
+        if !endpoints.is_empty() && !is_shared {
+            return Err(Error::CannotStart(
+                "with --etcd, --data and any --wal must be buckets, which all nodes share".into(),
+            ));
+        }
+        let (authority, certificate_and_key) = (cluster.etcd_ca, cluster.etcd_cert.zip(cluster.etcd_key));
         let (advertised_host, advertised_port) = match arguments.advertise.as_deref() {
             Some(address) => parse_address(address.trim())?,
             None if arguments.bind.is_unspecified() => {
@@ -87,6 +102,9 @@ impl Settings {
             data,
             wal,
             wal_puts_per_second: arguments.wal_puts_per_second,
+            etcd: (!endpoints.is_empty()).then_some(EtcdOptions { endpoints, authority, certificate_and_key }),
+            lease_term: Duration::from_secs(cluster.lease_seconds),
+            may_end_cluster: cluster.leave_cluster,
             bind: arguments.bind,
             advertised_host,
             advertised_port,

@@ -1,5 +1,6 @@
 //! The clock, randomness and spawning, which the engine is handed so that a seed can drive all three.
 
+mod bell;
 #[cfg(test)]
 pub mod simulated;
 
@@ -19,6 +20,7 @@ use tokio::{
     time::Instant,
 };
 
+pub use self::bell::Bell;
 #[cfg(test)]
 pub use self::simulated::is_planted;
 use crate::cell::Timestamp;
@@ -35,6 +37,7 @@ pub enum Flaw {
     SkippedSync,
     SkippedFence,
     EarlyDelete,
+    IgnoredLease,
 }
 
 #[cfg(not(test))]

@@ -44,7 +44,7 @@ pub fn run<F: Future>(seed: u64, test: impl FnOnce(Env) -> F) -> F::Output {
     runtime.block_on(async { test(Env::new(Arc::new(World::new(seed, START_TIME, 0)))).await })
 }
 
-/// One of several servers in a run. It has a clock of its own, and its tasks are now and then kept waiting.
+/// One of several servers in a run. Its clock may run fast or slow, and its tasks are now and then kept waiting.
 #[derive(Clone)]
 pub struct Process {
     pub env: Env,
@@ -53,7 +53,8 @@ pub struct Process {
 
 impl Process {
     pub fn new(seed: u64, now: Timestamp) -> Self {
-        let world = World::new(seed, now, [0, 2, 10][seed as usize % 3]);
+        let rate = [1.0, 0.986, 1.014][(seed >> 8) as usize % 3];
+        let world = World { rate, ..World::new(seed, now, [0, 2, 10][seed as usize % 3]) };
         Self { scheduler: world.scheduler.clone(), env: Env::new(Arc::new(world)) }
     }
 
@@ -74,6 +75,8 @@ impl Process {
 struct World {
     started: Instant,
     start_time: Timestamp,
+    /// Of its clock, against true time.
+    rate: f64,
     scheduler: Arc<Mutex<Scheduler>>,
 }
 
@@ -89,7 +92,7 @@ impl World {
     fn new(seed: u64, start_time: Timestamp, delay_percent: u8) -> Self {
         let (random, started) = (fastrand::Rng::with_seed(seed), Instant::now());
         let scheduler = Scheduler { random, delay_percent, thaws_at: started, is_killed: false };
-        Self { started, start_time, scheduler: Arc::new(Mutex::new(scheduler)) }
+        Self { started, start_time, rate: 1.0, scheduler: Arc::new(Mutex::new(scheduler)) }
     }
 }
 
@@ -110,11 +113,11 @@ impl Platform for World {
     }
 
     fn uptime(&self) -> Duration {
-        self.started.elapsed()
+        if self.rate == 1.0 { self.started.elapsed() } else { self.started.elapsed().mul_f64(self.rate) }
     }
 
     fn sleep(&self, duration: Duration) -> BoxFuture<'static, ()> {
-        Box::pin(sleep(duration))
+        Box::pin(sleep(if self.rate == 1.0 { duration } else { duration.div_f64(self.rate) }))
     }
 
     fn random(&self) -> u64 {

@@ -27,8 +27,10 @@ pub use writer::{Log, LogOptions, Ticket};
 use crate::{
     env::Env,
     error::Result,
-    storage::{Storage, list_numbered, numbered},
+    storage::{Storage, list_numbered, list_numbered_from, numbered, persist},
 };
+
+const MARKER_BYTES: u64 = frame::HEADER_LEN as u64;
 
 /// The number of a frame in its log.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -66,6 +68,17 @@ impl LogPlace {
         Ok(self.env.blocking(move || storage.read(&name)).await?.is_some())
     }
 
+    /// Ends a log in a bucket for good, reading little of it. Its frames from `floor` on must not have been deleted.
+    pub async fn fence(&self, floor: Position) -> Result<()> {
+        let folder = self.folder.clone();
+        let list = move |storage: &dyn Storage| list_numbered_from(storage, &folder, floor.0);
+        let listed = persist(&self.env, &self.storage, list).await?.into_iter().zip(floor.0..);
+        let frames = listed.take_while(|((first, size), position)| first == position && *size != MARKER_BYTES).count();
+        let mut reader = LogReader::open(self.clone(), Position(floor.0 + frames as u64)).await?;
+        while reader.next_or_fence().await?.is_some_and(|frame| !frame.is_marker()) {}
+        Ok(())
+    }
+
     /// Deletes the objects that hold only frames before `floor`, or with `None` the whole log. Markers stay.
     pub async fn delete_before(&self, floor: Option<Position>) -> Result<()> {
         let (storage, folder) = (self.storage.clone(), self.folder.clone());
@@ -73,7 +86,7 @@ impl LogPlace {
             let objects = list_numbered(&*storage, &folder)?;
             let needed = |floor: Position| objects.partition_point(|(first, _)| *first <= floor.0).saturating_sub(1);
             let old = &objects[..floor.map_or(objects.len(), needed)];
-            let is_marker = |size: u64| storage.disk().is_none() && size == frame::HEADER_LEN as u64;
+            let is_marker = |size: u64| storage.disk().is_none() && size == MARKER_BYTES;
             let mut names: Vec<_> =
                 old.iter().filter(|(_, size)| !is_marker(*size)).map(|(first, _)| numbered(&folder, *first)).collect();
             if floor.is_none() && storage.disk().is_some() {

@@ -148,6 +148,26 @@ impl Log {
         self.wait_until(|| self.acknowledged() > position).await
     }
 
+    /// Succeeds only if no one had fenced the log when it was called. Only a bucket needs asking.
+    pub async fn confirm_ownership(&self, place: &LogPlace) -> Result<()> {
+        // A marker would lie at or before the first frame that has not been sent.
+        let (next, unsent) = {
+            let queue = self.queue.lock();
+            (queue.next, queue.frames.len() as u64)
+        };
+        if unsent > 0 {
+            return self.wait_for(Position(next.0 - unsent)).await;
+        }
+        self.wait_until(|| self.acknowledged() >= next).await?;
+        if !place.is_taken(next).await? {
+            return Ok(());
+        }
+        if self.queue.lock().next == next {
+            self.fail(Error::Fenced(place.storage.location()));
+        }
+        self.wait_for(next).await
+    }
+
     /// Waits until no more than `bytes` wait for storage.
     pub async fn wait_for_backlog(&self, bytes: u64) -> Result<()> {
         self.wait_until(|| self.backlog_bytes() <= bytes).await
@@ -167,11 +187,6 @@ impl Log {
     /// The first position not yet acknowledged.
     pub fn acknowledged(&self) -> Position {
         Position(self.acknowledged.load(Ordering::Acquire))
-    }
-
-    /// The first position that no frame of ours has taken.
-    pub fn next_position(&self) -> Position {
-        self.queue.lock().next
     }
 
     /// On a disk, where its last segment starts. Only frames before that can be deleted.

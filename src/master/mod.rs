@@ -9,6 +9,7 @@ mod procedures;
 mod regions;
 mod registry;
 mod schema;
+mod servers;
 mod snapshots;
 mod status;
 mod switches;
@@ -22,6 +23,7 @@ use arc_swap::ArcSwap;
 use bytes::Bytes;
 pub use checks::{Sanity, check_table};
 use hbase_protos as pb;
+pub use status::LOAD_METHOD;
 use tokio::sync::Notify;
 
 use self::{
@@ -57,7 +59,6 @@ pub struct MasterOptions {
 
 pub struct Master {
     node: Arc<Node>,
-    info_port: u16,
     options: ArcSwap<MasterOptions>,
     options_changed: Notify,
     procedures: Procedures,
@@ -80,9 +81,8 @@ macro_rules! procedure {
 use procedure;
 
 impl Master {
-    pub fn start(node: Arc<Node>, info_port: u16, options: MasterOptions) -> Arc<Self> {
+    pub fn start(node: Arc<Node>, options: MasterOptions) -> Arc<Self> {
         let master = Arc::new(Self {
-            info_port,
             options: ArcSwap::from_pointee(options),
             options_changed: Notify::new(),
             procedures: Procedures::new(node.env().clone(), node.host.boot),
@@ -102,8 +102,11 @@ impl Master {
     }
 
     pub async fn serve(&self, call: &Call) -> Result<Reply> {
-        self.node.check_lease()?;
-        if let Some(reply) = self.serve_status(call)? {
+        self.node.check_is_master()?;
+        if let Some(reply) = self.serve_status(call).await? {
+            return Ok(reply);
+        }
+        if let Some(reply) = self.serve_servers(call).await? {
             return Ok(reply);
         }
         if let Some(reply) = self.serve_procedures(call).await? {
@@ -129,7 +132,9 @@ impl Master {
     async fn serve_procedures(&self, call: &Call) -> Result<Option<Reply>> {
         Ok(Some(match &*call.method {
             "getProcedureResult" => {
-                Reply::new(&self.procedures.result(call.decode::<pb::GetProcedureResultRequest>()?.proc_id))
+                let (id, last_boot) =
+                    (call.decode::<pb::GetProcedureResultRequest>()?.proc_id, self.node.catalog.state().cluster.boot);
+                Reply::new(&self.procedures.result(id, last_boot))
             }
             "GetProcedures" => Reply::new(&pb::GetProceduresResponse { procedure: self.procedures.list() }),
             "GetLocks" => Reply::new(&pb::GetLocksResponse { lock: self.procedures.locks() }),

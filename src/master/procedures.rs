@@ -98,12 +98,14 @@ impl Procedures {
         id.get_or_try_init(run).await.copied()
     }
 
-    pub fn result(&self, id: u64) -> pb::GetProcedureResultResponse {
-        let list = self.list.lock();
+    pub fn result(&self, id: u64, last_boot: u64) -> pb::GetProcedureResultResponse {
+        let (list, boot) = (self.list.lock(), id >> COUNT_BITS);
+        let was_given =
+            if boot == list.next_id >> COUNT_BITS { id < list.next_id } else { (1..=last_boot).contains(&boot) };
         let (state, procedure) = match list.running.get(&id) {
             Some((_, running)) => (State::Running, Some(running)),
-            // An id outlives its entry, and the restart that a client may poll across.
-            None if (1 << COUNT_BITS..list.next_id).contains(&id) => (State::Finished, list.ended.get(&id)),
+            // An id outlives its entry, and the change of master that a client may poll across.
+            None if was_given => (State::Finished, list.ended.get(&id)),
             None => (State::NotFound, None),
         };
         pb::GetProcedureResultResponse {
@@ -224,12 +226,12 @@ mod tests {
         let [lock] = &procedures.locks()[..] else { panic!("one table has one lock") };
         assert_eq!((lock.resource_name(), lock.waiting_procedures.len()), ("t", 1));
         let id = lock.exclusive_lock_owner_procedure.as_ref().unwrap().proc_id;
-        assert_eq!(procedures.result(id).state(), State::Running);
+        assert_eq!(procedures.result(id, 1).state(), State::Running);
 
         drop(release);
         assert_eq!([first.await, resent.await, second.await], [Ok(id), Ok(id), Ok(id + 1)]);
-        assert_eq!((procedures.result(id).state(), procedures.locks()), (State::Finished, vec![]));
-        assert_eq!(procedures.result(id + 2).state(), State::NotFound);
+        assert_eq!((procedures.result(id, 1).state(), procedures.locks()), (State::Finished, vec![]));
+        assert_eq!(procedures.result(id + 2, 1).state(), State::NotFound);
     }
 
     #[tokio::test]
@@ -240,6 +242,6 @@ mod tests {
         }
         let list = procedures.list();
         assert_eq!((list.len(), list[0].state()), (MAX_ENDED, ProcedureState::Rolledback));
-        assert!(procedures.result(list[0].proc_id).exception.is_some());
+        assert!(procedures.result(list[0].proc_id, 1).exception.is_some());
     }
 }

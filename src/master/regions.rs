@@ -6,9 +6,9 @@ use hbase_protos as pb;
 
 use super::{Master, NO_NONCE, Subject, listing, procedure};
 use crate::{
-    catalog::Switch,
+    catalog::{StoredRegion, Switch},
     error::{Error, Result},
-    region::Region,
+    region::Reference,
     rpc::{Call, Reply},
     schema::{RegionInfo, TableName},
 };
@@ -52,36 +52,23 @@ impl Master {
             // HBase's master only forgets that the region is open. Ours cannot be wrong about that, so it makes it so.
             "OfflineRegion" => {
                 let region = call.decode::<pb::OfflineRegionRequest>()?.region;
-                if node.region(node.find_region(&region.value)?.name()).is_ok() {
+                let info = node.find_region(&region.value)?;
+                if node.system_region_of(&info.table).is_some() || node.catalog.state().servable_region(&info).is_some()
+                {
                     self.unassign(call, &region).await?;
                 }
                 Reply::new(&pb::OfflineRegionResponse {})
             }
-            "MoveRegion" => {
-                let request: pb::MoveRegionRequest = call.decode()?;
-                node.find_region(&request.region.value)?;
-                let is_here = |to: &pb::ServerName| {
-                    to.host_name.eq_ignore_ascii_case(&node.name.host_name) && to.port == node.name.port
-                };
-                if !request.dest_server_name.as_ref().is_none_or(is_here) {
-                    return Err(Error::Unimplemented("clusters of several servers (a move to another server)".into()));
-                }
-                Reply::new(&pb::MoveRegionResponse {})
-            }
-            // One server is in balance.
-            "Balance" => {
-                let is_dry_run = call.decode::<pb::BalanceRequest>()?.dry_run();
-                let balancer_ran = is_dry_run || node.catalog.state().is_on(Switch::Balancer);
-                Reply::new(&pb::BalanceResponse { balancer_ran, moves_calculated: Some(0), moves_executed: Some(0) })
-            }
             "Normalize" => Reply::new(&pb::NormalizeResponse { normalizer_ran: self.normalize(call.decode()?).await? }),
             "getLastMajorCompactionTimestamp" => {
                 let request: pb::MajorCompactionTimestampRequest = call.decode()?;
-                last_major_compaction(node.regions_of(&TableName::from_proto(&request.table_name)?))
+                let (name, state) = (TableName::from_proto(&request.table_name)?, node.catalog.state());
+                last_major_compaction(state.tables.get(&name).into_iter().flat_map(|table| table.servable_regions()))
             }
             "getLastMajorCompactionTimestampForRegion" => {
                 let request: pb::MajorCompactionTimestampForRegionRequest = call.decode()?;
-                last_major_compaction(node.region(&request.region.value))
+                let (info, state) = (node.find_region(&request.region.value), node.catalog.state());
+                last_major_compaction(info.ok().and_then(|info| state.servable_region(&info)))
             }
             _ => return Ok(None),
         }))
@@ -93,7 +80,9 @@ impl Master {
         loop {
             let wait = (last_run + self.options.load().normalizer_period).saturating_sub(env.uptime());
             if env.timeout(wait, self.options_changed.notified()).await.is_none() {
-                if let Err(error) = self.normalize(pb::NormalizeRequest::default()).await {
+                if self.node.is_master()
+                    && let Err(error) = self.normalize(pb::NormalizeRequest::default()).await
+                {
                     tracing::warn!("the normalizer has failed, and will run again: {error}");
                 }
                 last_run = env.uptime();
@@ -149,7 +138,7 @@ fn lone_replica() -> Error {
 }
 
 /// The oldest of the regions' times, or 0.
-fn last_major_compaction(regions: impl IntoIterator<Item = Arc<Region>>) -> Reply {
-    let oldest = regions.into_iter().map(|region| region.last_major_compaction()).min();
+fn last_major_compaction<'a>(regions: impl IntoIterator<Item = &'a StoredRegion>) -> Reply {
+    let oldest = regions.into_iter().map(|region| Reference::last_major_compaction(&region.flushed.files)).min();
     Reply::new(&pb::MajorCompactionTimestampResponse { compaction_timestamp: oldest.unwrap_or(0) })
 }

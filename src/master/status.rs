@@ -1,7 +1,8 @@
-//! The master's calls about the cluster and its one server.
+//! The master's calls about the state of the cluster.
 
 use std::{sync::Arc, time::Duration};
 
+use bytes::Bytes;
 use foldhash::HashMap;
 use hbase_protos::{self as pb, Option as Part};
 use parking_lot::Mutex;
@@ -9,7 +10,7 @@ use prost::Message;
 
 use super::Master;
 use crate::{
-    catalog::Switch,
+    catalog::{State, StoredRegion, Switch},
     cell::Escaped,
     error::{Error, Result},
     node::Node,
@@ -19,6 +20,8 @@ use crate::{
     tasks::{Task, TaskKind},
 };
 
+/// Our own method of `AdminService`, which answers with a `ServerLoad`.
+pub const LOAD_METHOD: &str = "GrampusLoad";
 /// Requests per second are averaged over this, as in HBase.
 const METER_PERIOD: Duration = Duration::from_secs(5);
 
@@ -50,12 +53,13 @@ impl RequestRate {
 }
 
 impl Master {
-    pub(super) fn serve_status(&self, call: &Call) -> Result<Option<Reply>> {
+    pub(super) async fn serve_status(&self, call: &Call) -> Result<Option<Reply>> {
         Ok(Some(match &*call.method {
             "IsMasterRunning" => Reply::new(&pb::IsMasterRunningResponse { is_master_running: true }),
             "IsMasterInMaintenanceMode" => Reply::new(&pb::IsInMaintenanceModeResponse { in_maintenance_mode: false }),
             "GetClusterStatus" => {
-                let cluster_status = self.cluster_status(&call.decode::<pb::GetClusterStatusRequest>()?.options);
+                let cluster_status =
+                    self.cluster_status(&call.decode::<pb::GetClusterStatusRequest>()?.options).await?;
                 Reply::new(&pb::GetClusterStatusResponse { cluster_status })
             }
             "getSecurityCapabilities" => {
@@ -63,14 +67,7 @@ impl Master {
                 Reply::new(&pb::SecurityCapabilitiesResponse { capabilities: vec![simple.into()] })
             }
             "GetLogEntries" => Reply::new(&balancer_log(&call.decode()?)?),
-            // It answers with the servers that it did not find dead.
-            "ClearDeadServers" => {
-                let server_name = call.decode::<pb::ClearDeadServersRequest>()?.server_name;
-                Reply::new(&pb::ClearDeadServersResponse { server_name })
-            }
             // What would make these otherwise is refused.
-            "ListDecommissionedRegionServers" => Reply::new(&pb::ListDecommissionedRegionServersResponse::default()),
-            "RecommissionRegionServer" => Reply::new(&pb::RecommissionRegionServerResponse {}),
             "ListReplicationPeers" => Reply::new(&pb::ListReplicationPeersResponse {}),
             "IsRpcThrottleEnabled" => Reply::new(&pb::IsRpcThrottleEnabledResponse { rpc_throttle_enabled: false }),
             _ => return Ok(None),
@@ -88,25 +85,46 @@ impl Master {
     }
 
     /// No `parts` at all ask for every one.
-    fn cluster_status(&self, parts: &[i32]) -> pb::ClusterStatus {
+    async fn cluster_status(&self, parts: &[i32]) -> Result<pb::ClusterStatus> {
         let (node, wants) = (&self.node, |part: Part| parts.is_empty() || parts.contains(&part.into()));
-        let version = || pb::HBaseVersionFileContent { version: self.options.load().hbase_version.clone() };
-        let live_server = || pb::LiveServerInfo { server: node.name.clone(), server_load: self.server_load() };
-        pb::ClusterStatus {
-            hbase_version: wants(Part::HbaseVersion).then(version),
-            cluster_id: wants(Part::ClusterId).then(|| pb::ClusterId { cluster_id: node.cluster_id() }),
-            master: wants(Part::Master).then(|| node.name.clone()),
-            // A server's tasks come with its load.
-            live_servers: Vec::from_iter((wants(Part::LiveServers) || wants(Part::Tasks)).then(live_server)),
-            servers_name: Vec::from_iter(wants(Part::ServersName).then(|| node.name.clone())),
-            balancer_on: wants(Part::BalancerOn).then(|| node.catalog.state().is_on(Switch::Balancer)),
-            master_info_port: wants(Part::MasterInfoPort).then(|| self.info_port.into()),
-            table_region_states_count: if wants(Part::TableToRegionsCount) { self.region_counts() } else { Vec::new() },
-            ..Default::default()
+        let mut live_servers = Vec::new();
+        // A server's tasks come with its load.
+        if wants(Part::LiveServers) || wants(Part::Tasks) {
+            let others = node.relay(LOAD_METHOD, Bytes::new()).await;
+            // One that does not answer is live until it is buried.
+            for (member, load) in [(node.member.clone(), Ok(self.server_load()))].into_iter().chain(others) {
+                live_servers.push(pb::LiveServerInfo { server: member.name, server_load: load.unwrap_or_default() });
+            }
         }
+        let dead_servers = if wants(Part::DeadServers) { node.dead_servers()? } else { Vec::new() };
+        let state = node.catalog.state();
+        let version = || pb::HBaseVersionFileContent { version: self.options.load().hbase_version.clone() };
+        let names = |part: Part| state.members.values().filter(move |_| wants(part)).map(|member| member.name.clone());
+        let waiting = state.servable_regions().take_while(|_| wants(Part::RegionsInTransition));
+        Ok(pb::ClusterStatus {
+            hbase_version: wants(Part::HbaseVersion).then(version),
+            cluster_id: wants(Part::ClusterId).then(|| pb::ClusterId { cluster_id: state.cluster.id.clone() }),
+            master: wants(Part::Master).then(|| node.member.name.clone()),
+            backup_masters: names(Part::BackupMasters).filter(|name| *name != node.member.name).collect(),
+            live_servers,
+            dead_servers,
+            servers_name: names(Part::ServersName).collect(),
+            regions_in_transition: waiting
+                .filter(|region| state.owner_of(region).is_none())
+                .map(in_transition)
+                .collect(),
+            balancer_on: wants(Part::BalancerOn).then(|| state.is_on(Switch::Balancer)),
+            master_info_port: wants(Part::MasterInfoPort).then(|| node.member.info_port.cast_signed()),
+            table_region_states_count: if wants(Part::TableToRegionsCount) {
+                region_counts(node, &state)
+            } else {
+                Vec::new()
+            },
+            master_coprocessors: Vec::new(),
+        })
     }
 
-    fn server_load(&self) -> pb::ServerLoad {
+    pub fn server_load(&self) -> pb::ServerLoad {
         let (node, host) = (&self.node, &self.node.host);
         let (now, total) = (node.env().now().cast_unsigned(), self.requests.total(node));
         let tasks = host.tasks.list().into_iter().filter(|task| task.kind == TaskKind::General);
@@ -117,29 +135,40 @@ impl Master {
             max_heap_mb: Some((host.memory.total_bytes >> 20) as u32),
             report_start_time: Some(now),
             report_end_time: Some(now),
-            info_server_port: Some(self.info_port.into()),
+            info_server_port: Some(node.member.info_port),
             region_loads: region_loads(node, &node.all_regions()),
             tasks: tasks.map(server_task).collect(),
             coprocessors: Vec::new(),
         }
     }
+}
 
-    fn region_counts(&self) -> Vec<pb::TableRegionStatesCount> {
-        let stored = |(name, table): (&TableName, &crate::catalog::Table)| {
-            (name.clone(), table.regions.len(), table.descriptor.replicas)
-        };
-        let mut tables: Vec<_> = self.node.catalog.state().tables.iter().map(stored).collect();
-        tables.extend(self.node.system_regions().iter().map(|region| (region.info.table.clone(), 1, 1)));
-        let count = |(name, regions, replicas): (TableName, usize, u32)| {
-            let total_regions = regions as u32 * replicas;
-            let open_regions = total_regions.min(self.node.regions_of(&name).len() as u32 * replicas);
-            let closed_regions = total_regions - open_regions;
-            let region_states_count =
-                pb::RegionStatesCount { open_regions, closed_regions, total_regions, ..Default::default() };
-            pb::TableRegionStatesCount { table_name: name.to_proto(), region_states_count }
-        };
-        tables.into_iter().map(count).collect()
+fn in_transition(StoredRegion { info, .. }: &StoredRegion) -> pb::RegionInTransition {
+    let state = pb::region_state::State::Offline.into();
+    pb::RegionInTransition {
+        spec: info.to_specifier(),
+        region_state: pb::RegionState { region_info: info.to_proto(), state, stamp: None },
     }
+}
+
+fn region_counts(node: &Node, state: &State) -> Vec<pb::TableRegionStatesCount> {
+    let count = |name: &TableName, replicas: u32, [all, servable, open]: [usize; 3]| {
+        let [total_regions, closed_regions, regions_in_transition, open_regions] =
+            [all, all - servable, servable - open, open].map(|count| count as u32 * replicas);
+        let region_states_count = pb::RegionStatesCount {
+            open_regions,
+            closed_regions,
+            regions_in_transition,
+            total_regions,
+            split_regions: 0,
+        };
+        pb::TableRegionStatesCount { table_name: name.to_proto(), region_states_count }
+    };
+    let stored = state.tables.iter().map(|(name, table)| {
+        let open = table.servable_regions().filter(|region| state.owner_of(region).is_some()).count();
+        count(name, table.descriptor.replicas, [table.regions.len(), table.servable_regions().count(), open])
+    });
+    stored.chain(node.system_regions().iter().map(|region| count(&region.info.table, 1, [1; 3]))).collect()
 }
 
 fn server_task(task: Task) -> pb::ServerTask {
@@ -153,7 +182,7 @@ fn server_task(task: Task) -> pb::ServerTask {
     }
 }
 
-/// With one server, the balancer never has a decision to make.
+/// HBase keeps these logs only if it is told to.
 fn balancer_log(request: &pb::LogRequest) -> Result<pb::LogEntry> {
     let (class, log_message) = match request.log_class_name.rsplit('$').next() {
         Some("BalancerDecisionsRequest") => ("Decisions", pb::BalancerDecisionsResponse {}.encode_to_vec()),

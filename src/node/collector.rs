@@ -1,6 +1,9 @@
 //! Deletes what nothing needs. It judges by the committed catalog, never by age, and lets go before it deletes.
+//!
+//! Each node trims its own WAL. Only the master deletes anything else.
 
 use std::{
+    collections::BTreeSet,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -11,9 +14,12 @@ use std::{
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
-use super::{IMPORT_FOLDER, Node, commit_wal};
+use super::{
+    IMPORT_FOLDER, Node,
+    errands::{Duty, Errand},
+};
 use crate::{
-    catalog::{Change, Wal},
+    catalog::{Change, State, Wal},
     error::{Error, Result},
     region::{DATA_FOLDER, Host},
     storage::{Disk, Storage},
@@ -26,9 +32,11 @@ const FLOOR_STEP_WEIGHT: u64 = if cfg!(test) { 1 << 10 } else { 1 << 20 };
 /// On a disk that is nearly full: less than any write, and more than the empty records that a raise itself adds.
 const TIGHT_FLOOR_STEP_WEIGHT: u64 = 32;
 const PAUSE_FOR_READS: Duration = Duration::from_secs(1);
+/// A member that is slower than this to say which files it holds is asked again later.
+const PATIENCE: Duration = Duration::from_secs(3);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
 
-/// What a start must learn of earlier ones before it changes anything.
+/// What a new master must learn of earlier ones before it changes anything.
 pub struct Leftovers {
     /// In the data folder: files that an import may still commit.
     imported: HashSet<String>,
@@ -63,13 +71,20 @@ pub struct Collection {
 
 #[derive(Default)]
 struct Collector {
-    /// Until the files of earlier starts have been listed, those of them to leave alone.
-    spared: Option<HashSet<String>>,
-    /// Still to be deleted.
-    files: Vec<String>,
-    wal_boots: Vec<u64>,
     /// The WAL's weight at its committed floor.
     floor_weight: u64,
+    /// Present once this node is the master.
+    sweeper: Option<Sweeper>,
+}
+
+struct Sweeper {
+    /// Files of the dead to leave alone.
+    spared: HashSet<String>,
+    /// The boots that may have a WAL, and those whose uncommitted files have not been looked for. 0 stands for all
+    /// that were dead before this master's time.
+    with_wals: BTreeSet<u64>,
+    unswept: BTreeSet<u64>,
+    last_boot: u64,
 }
 
 impl Node {
@@ -98,17 +113,14 @@ impl Node {
         self.catalog.checkpoint_if_due().await
     }
 
-    pub(super) fn run_collector(self: Arc<Self>, leftovers: Leftovers) -> impl Future<Output = ()> {
-        let Leftovers { imported, mut wal_boots } = leftovers;
-        wal_boots.retain(|boot| !self.catalog.state().wals.contains_key(boot));
-        let mut collector = Collector { spared: Some(imported), wal_boots, ..Collector::default() };
-        async move {
-            loop {
-                collector.collect(&self).await;
-                self.env().sleep(SHORTEST_PAUSE).await;
-                let pause = if collector.files.is_empty() { PERIOD } else { PAUSE_FOR_READS };
-                self.env().timeout(pause, self.garbage_made.notified()).await;
-            }
+    pub(super) async fn run_collector(self: Arc<Self>) {
+        let mut collector = Collector::default();
+        loop {
+            collector.collect(&self).await;
+            self.env().sleep(SHORTEST_PAUSE).await;
+            let are_files_held = self.is_collector_on() && self.catalog.state().claims.released().next().is_some();
+            let pause = if are_files_held { PAUSE_FOR_READS } else { PERIOD };
+            self.env().timeout(pause, self.garbage_made.notified()).await;
         }
     }
 }
@@ -118,46 +130,29 @@ impl Collector {
     async fn collect(&mut self, node: &Node) {
         let askers = std::mem::take(&mut *node.collection.askers.lock());
         node.host.nonces.expire(node.env().now());
-        let expiry = node.delete_expired_snapshots().await;
-        let listing = self.find_leftovers(node).await;
+        if let Some(leftovers) = node.reign.get().and_then(|reign| reign.leftovers.lock().take()) {
+            self.sweeper = Some(Sweeper::new(leftovers, &node.catalog.state()));
+        }
+        let mut outcomes = Vec::new();
+        if let Some(sweeper) = &mut self.sweeper {
+            outcomes.extend([node.delete_expired_snapshots().await, sweeper.find_uncommitted(node).await]);
+        }
         // A clean stop drops the WAL, which must not come back.
         let _lock = node.schema_locks.lock_upkeep().await;
-        let outcomes = [
-            expiry,
-            listing,
-            self.raise_floor(node).await,
-            if node.is_collector_on() { self.delete_files(node).await } else { Ok(()) },
-            node.catalog.checkpoint_if_due().await,
-            self.drop_old_wals(node).await,
-        ];
+        outcomes.extend([self.raise_floor(node).await, node.note_recovered().await]);
+        if let Some(sweeper) = &mut self.sweeper {
+            outcomes.extend([
+                if node.is_collector_on() { delete_files(node).await } else { Ok(()) },
+                node.catalog.checkpoint_if_due().await,
+                sweeper.delete_wals(node).await,
+            ]);
+        }
         for asker in askers {
             let _ = asker.send(node.is_collector_on() && outcomes.iter().all(Result::is_ok));
         }
         if let Some(error) = outcomes.into_iter().find_map(Result::err) {
             tracing::warn!("cannot clean up storage, and will try again: {error}");
         }
-    }
-
-    /// Finds what earlier starts never committed, or let go of and never deleted. Later files may be a successor's.
-    async fn find_leftovers(&mut self, node: &Node) -> Result<()> {
-        let Some(spared) = &self.spared else { return Ok(()) };
-        let (storage, own_boot) = (node.host.storage.clone(), node.wal.boot);
-        let is_earlier = move |name: &str| Host::boot_of_file(name).is_some_and(|boot| boot < own_boot);
-        let list = move || {
-            // A failure costs only money, and the next start tries again.
-            if let Err(error) = storage.abort_uploads(DATA_FOLDER, &is_earlier) {
-                tracing::warn!("the parts of an unfinished upload remain: {error}");
-            }
-            // A fenced server's import may have gone on copying since our start.
-            Ok::<_, Error>((storage.list(DATA_FOLDER)?, list_imported(&*storage)?))
-        };
-        let (listed, imported) = node.env().blocking(list).await?;
-        let is_spared = |name: &String| spared.contains(name) || imported.contains(name);
-        let earlier = listed.into_iter().filter(|file| is_earlier(&file.name) && !is_spared(&file.name));
-        let (names, state) = (earlier.map(|file| format!("{DATA_FOLDER}/{}", file.name)), node.catalog.state());
-        self.files.extend(names.filter(|name| !state.claims.contains(name)));
-        self.spared = None;
-        Ok(())
     }
 
     async fn raise_floor(&mut self, node: &Node) -> Result<()> {
@@ -168,38 +163,86 @@ impl Collector {
         }
         let place = node.wal_place(node.wal);
         let step_weight = if node.host.wal_space.is_tight() { TIGHT_FLOOR_STEP_WEIGHT } else { FLOOR_STEP_WEIGHT };
-        let committed = node.catalog.state().wals.get(&node.wal.boot).map_or(0, |wal| wal.floor);
+        let Some(committed) = node.catalog.state().wals.get(&node.boot()).map(|wal| wal.floor) else { return Ok(()) };
         let frees_a_segment = (committed + 1..=floor.0).contains(&node.host.wal.segment_start().0);
         if frees_a_segment || weight >= self.floor_weight + step_weight + place.frame_weight() {
-            commit_wal(&node.catalog, &node.host.wal, Wal { floor: floor.0, ..node.wal }).await?;
+            node.commit_wal(Wal { floor: floor.0, ..node.wal }).await?;
             place.delete_before(Some(floor)).await?;
             self.floor_weight = weight;
         }
         Ok(())
     }
+}
 
-    async fn drop_old_wals(&mut self, node: &Node) -> Result<()> {
-        let old: Vec<_> = node.catalog.state().wals.range(..node.wal.boot).map(|(boot, _)| *boot).collect();
-        if !old.is_empty() && !node.regions().iter().any(|region| region.unflushed().is_replayed) {
-            node.catalog.commit(old.iter().copied().map(Change::DropWal).collect()).await?;
-            self.wal_boots.extend(old);
+impl Sweeper {
+    fn new(Leftovers { imported, wal_boots }: Leftovers, state: &State) -> Self {
+        let members = || state.members.keys().copied();
+        let (with_wals, unswept) = (members().chain(wal_boots).collect(), members().chain([0]).collect());
+        Self { spared: imported, with_wals, unswept, last_boot: state.cluster.boot }
+    }
+
+    /// Finds what the dead never committed, or let go of and never deleted.
+    async fn find_uncommitted(&mut self, node: &Node) -> Result<()> {
+        let (members, last_boot) = {
+            let state = node.catalog.state();
+            (state.members.keys().copied().collect::<BTreeSet<_>>(), state.cluster.boot)
+        };
+        let new = std::mem::replace(&mut self.last_boot, last_boot) + 1..=last_boot;
+        self.with_wals.extend(new.clone());
+        self.unswept.extend(new);
+        if self.unswept.is_subset(&members) {
+            return Ok(());
         }
-        while let Some(&boot) = self.wal_boots.last() {
+        let (storage, living) = (node.host.storage.clone(), members.clone());
+        // A later boot is a successor's.
+        let is_of_dead =
+            move |name: &str| Host::boot_of_file(name).is_some_and(|boot| boot <= last_boot && !living.contains(&boot));
+        let list = move || {
+            // A failure costs only money, and the next master tries again.
+            if let Err(error) = storage.abort_uploads(DATA_FOLDER, &is_of_dead) {
+                tracing::warn!("the parts of an unfinished upload remain: {error}");
+            }
+            storage.list(DATA_FOLDER).map(|listed| listed.into_iter().filter(move |file| is_of_dead(&file.name)))
+        };
+        let listed = node.env().blocking(list).await?;
+        let (_lock, storage) = (node.schema_locks.lock_upkeep().await, node.host.storage.clone());
+        // A fenced master's import may have gone on copying since we took over.
+        self.spared.extend(node.env().blocking(move || list_imported(&*storage)).await?);
+        let unspared = listed.filter(|file| !self.spared.contains(&file.name));
+        node.catalog.release(unspared.map(|file| format!("{DATA_FOLDER}/{}", file.name)));
+        self.unswept.retain(|boot| members.contains(boot));
+        Ok(())
+    }
+
+    async fn delete_wals(&mut self, node: &Node) -> Result<()> {
+        let spent = node.catalog.state().spent_wals();
+        if !spent.is_empty() {
+            node.catalog.commit(spent.iter().map(|wal| Change::DropWal(wal.boot)).collect()).await?;
+        }
+        let is_gone = |boot: &u64| {
+            let state = node.catalog.state();
+            !state.members.contains_key(boot) && !state.wals.contains_key(boot)
+        };
+        for boot in self.with_wals.iter().copied().filter(is_gone).collect::<Vec<_>>() {
             node.wal_place(Wal { boot, ..Wal::default() }).delete_before(None).await?;
-            self.wal_boots.pop();
+            self.with_wals.remove(&boot);
         }
         Ok(())
     }
+}
 
-    async fn delete_files(&mut self, node: &Node) -> Result<()> {
-        self.files.extend(node.catalog.take_released());
-        let (free, held) = std::mem::take(&mut self.files).into_iter().partition(|name| node.host.forget_file(name));
-        let (free, host): (Vec<_>, _) = (free, node.host.clone());
-        self.files = held;
-        if !free.is_empty() {
-            let (outcome, free) = node.env().blocking(move || (host.files.delete(&free), free)).await;
-            outcome.inspect_err(|_| self.files.extend(free))?;
-        }
-        Ok(())
+/// Each member hears of the question only after the commits that let the files go, so it cannot open them again.
+async fn delete_files(node: &Node) -> Result<()> {
+    let mut files: Vec<_> = node.catalog.state().claims.released().cloned().collect();
+    if files.is_empty() {
+        return Ok(());
     }
+    let question = Errand { files: files.clone(), ..Errand::new(Duty::Forget, Vec::new()) };
+    let Some(findings) = node.env().timeout(PATIENCE, node.ask_every_member(&question)).await else { return Ok(()) };
+    let held: HashSet<_> = findings?.into_iter().flat_map(|findings| findings.held_files).collect();
+    files.retain(|name| !held.contains(name));
+    let host = node.host.clone();
+    let deleted = node.env().blocking(move || host.files.delete(&files).map(|()| files)).await?;
+    node.catalog.note_deleted(&deleted);
+    Ok(())
 }

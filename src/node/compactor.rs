@@ -211,7 +211,7 @@ impl<'a> Compactor<'a> {
             node.look_at(&region);
             let (table, id) = (region.info.table.to_string(), region.info.id);
             let commit = move |compacted| {
-                node.catalog.commit(vec![Change::Compaction(catalog::Compaction { table, region: id, compacted })])
+                node.commit(vec![Change::Compaction(catalog::Compaction { table, region: id, compacted })])
             };
             let run = node.host.tasks.track(format!("Compacting {}", region.info), compaction.run(commit));
             let ended = move |outcome| Ended { region, job: Job::Compaction, was_large, outcome };

@@ -48,7 +48,7 @@ impl Node {
         let (table, id) = (region.info.table.to_string(), region.info.id);
         let commit = |flushed| {
             on_commit();
-            self.catalog.commit(vec![Change::Flush(Flush { table, region: id, flushed })])
+            self.commit(vec![Change::Flush(Flush { table, region: id, flushed })])
         };
         let flushed = region.flush(load, commit).await?;
         if flushed {

@@ -70,7 +70,7 @@ impl Node {
             state.tables.get(name).map_or((0, 0), |old| (cost(&old.descriptor, old.regions.len()), old.regions.len()));
         // A start key is in the region's name, which each cell of its row in meta repeats.
         let needed = held - own + cost(table, own_regions + added) + 10 * keys.iter().map(Bytes::len).sum::<usize>();
-        let limit = self.host.memory.idle_region_bytes();
+        let limit = self.host.memory.idle_region_bytes() * state.members.len();
         if needed > limit.max(held) {
             return Err(Error::Invalid(format!(
                 "Too many regions and families: idle, they would take {needed} bytes, of at most {limit}. Raise --memory"

@@ -29,8 +29,10 @@ impl Node {
         self.namespace(table.name.namespace())?;
         let start_keys: Vec<_> = record.regions.iter().map(|region| region.start_key.clone()).collect();
         self.check_adoption(&table, &start_keys)?;
+        // The collector must not find the files between their receipts and their commit.
+        let _upkeep = self.schema_locks.lock_upkeep().await;
         prepare.await?;
         record.regions.iter_mut().zip(self.new_region_ids(start_keys.len())).for_each(|(region, id)| region.id = id);
-        self.change_table(&table.name, &[], Change::PutTable(record)).await
+        self.change_table(&table.name, Vec::new(), Change::PutTable(record)).await
     }
 }

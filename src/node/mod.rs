@@ -1,62 +1,74 @@
-//! A running server's share of the database: the catalog that it owns, its WAL, and its open regions.
+//! A running server's share of the database: its WAL, its open regions, and the catalog, which one node writes.
+//!
+//! A lone server is a cluster of one. Its master posts errands to itself, and needs no etcd to know who is alive.
 
+mod balancer;
 mod bulk_load;
 mod collector;
 mod compactor;
+mod errands;
 mod flusher;
+mod gateway;
 mod growth;
 mod imports;
+mod join;
 mod lease;
+mod meta_rows;
 mod namespaces;
 mod normalizer;
 mod online;
+mod overseer;
+mod protocol;
 mod recovery;
 mod regions;
+mod reign;
+mod relay;
 mod schema_locks;
 mod snapshots;
 mod space;
 mod start;
+mod steward;
+mod stop;
 mod system_tables;
 mod tables;
 #[cfg(test)]
 mod tests;
+mod uplink;
 
 use std::{
     num::NonZero,
-    sync::{Arc, atomic::AtomicU64},
-    time::Duration,
+    sync::{Arc, OnceLock, atomic::AtomicU64},
 };
 
-use hbase_protos as pb;
+use futures_util::FutureExt;
 pub use imports::IMPORT_FOLDER;
+pub use join::ClusterOptions;
 pub use lease::TERM as LEASE_TERM;
 pub use normalizer::NormalizerSettings;
+pub use protocol::METHOD as CLUSTER_METHOD;
+pub use relay::METHOD as RELAY_METHOD;
 use tokio::sync::{Notify, Semaphore, watch};
 
 use self::{
-    collector::Collection, compactor::Compactions, lease::Lease, online::Online, schema_locks::SchemaLocks,
-    system_tables::SystemTables,
+    collector::Collection, compactor::Compactions, errands::Board, lease::Lease, online::Online, reign::Reign,
+    schema_locks::SchemaLocks, system_tables::SystemTables, uplink::Uplink,
 };
 use crate::{
-    catalog::{self, Catalog, Change, Cluster, Switch, Switched, Wal},
-    cell::Escaped,
-    env::Env,
-    error::{Error, Result},
-    log::{Log, LogPlace},
-    region::{Host, Memory, Region},
-    schema::{RegionInfo, TableDefaults, TableName},
+    catalog::{Catalog, Change, Member, Switch, Switched, Wal},
+    env::{Bell, Env},
+    error::Result,
+    log::LogPlace,
+    region::{Host, Memory},
+    schema::TableDefaults,
     storage::{DiskCache, ExternalRoots, Storage, WAL_FOLDER, numbered},
 };
-
-/// How long a fenced server looks for its successor's first commit.
-const SUCCESSOR_PATIENCE: Duration = Duration::from_secs(3);
-const SUCCESSOR_PAUSE: Duration = Duration::from_millis(100);
 
 #[derive(Clone)]
 pub struct NodeOptions {
     /// Where clients are told to find us.
     pub host_name: String,
     pub port: u16,
+    pub info_port: u16,
     pub memory: Memory,
     pub defaults: TableDefaults,
     /// Whether the WAL on a disk is synced before every acknowledgement, or only for writes that ask for `FSYNC_WAL`.
@@ -67,16 +79,26 @@ pub struct NodeOptions {
     pub wal_puts_per_second: NonZero<u32>,
     pub disk_cache: Option<Arc<DiskCache>>,
     pub external_roots: ExternalRoots,
+    /// Absent for a lone server.
+    pub cluster: Option<ClusterOptions>,
+    /// Whether a lone server may take the storage from a cluster.
+    pub may_end_cluster: bool,
 }
 
 pub struct Node {
     pub catalog: Catalog,
     pub host: Arc<Host>,
-    pub name: pb::ServerName,
+    /// As it was when it joined.
+    pub member: Member,
     pub external_roots: ExternalRoots,
     wal: Wal,
+    wal_location: Option<String>,
+    uplink: Option<Uplink>,
+    reign: OnceLock<Reign>,
+    board: Board,
+    /// Rung when the catalog, the board or etcd's list of nodes has changed.
+    bell: Bell,
     load_turns: Semaphore,
-    /// By encoded name, in an order that a seed can reproduce.
     online: Online,
     compactions: Compactions,
     system: SystemTables,
@@ -89,48 +111,6 @@ pub struct Node {
 }
 
 impl Node {
-    /// Flushes every region, so that the next start has nothing to replay and no one to wait for.
-    pub async fn stop(&self) -> Result<()> {
-        self.lease.give_up();
-        self.schema_locks.lock_for_good().await;
-        self.quiesce(&self.regions()).await?;
-        self.online.write().clear();
-        let cluster = self.catalog.state().cluster.clone();
-        let wals: Vec<_> = self.catalog.state().wals.values().copied().collect();
-        let mut changes: Vec<_> = wals.iter().map(|wal| Change::DropWal(wal.boot)).collect();
-        changes.push(Change::Cluster(Cluster { is_serving: false, ..cluster }));
-        self.catalog.commit(changes).await?;
-        for wal in wals {
-            self.wal_place(wal).delete_before(None).await?;
-        }
-        Ok(())
-    }
-
-    /// Waits until it has been fenced, or a sync has failed. The process must then end.
-    pub async fn failed(&self) -> Error {
-        let error = tokio::select! {
-            biased;
-            error = self.catalog.failed() => error,
-            error = self.host.wal.failed() => error,
-        };
-        self.lease.give_up();
-        self.host.wal.fail(error.clone());
-        error
-    }
-
-    /// The address of the server that has fenced this one, or of a later one.
-    pub async fn successor(&self) -> Option<String> {
-        let find = async {
-            loop {
-                match catalog::peek(self.env().clone(), self.host.storage.clone()).await {
-                    Ok(state) if state.cluster.boot > self.wal.boot => return state.cluster.server,
-                    _ => self.env().sleep(SUCCESSOR_PAUSE).await,
-                }
-            }
-        };
-        self.env().timeout(SUCCESSOR_PATIENCE, find).await.filter(|server| !server.is_empty())
-    }
-
     pub fn env(&self) -> &Env {
         &self.host.env
     }
@@ -139,43 +119,15 @@ impl Node {
         self.catalog.state().cluster.id.clone()
     }
 
-    /// Fails unless what this server holds is sure to be the newest state.
-    pub fn check_lease(&self) -> Result<()> {
-        self.lease.check(self.env())
+    pub fn boot(&self) -> u64 {
+        self.member.boot
     }
 
-    /// An open region, by its name or its encoded name.
-    pub fn region(&self, name: &[u8]) -> Result<Arc<Region>> {
-        self.check_lease()?;
-        let encoded_name = RegionInfo::encoded_part(name);
-        let region = self.online.read().get(encoded_name).cloned();
-        let not_serving = || Error::NotServingRegion(format!("{:.500}", Escaped(name).to_string()));
-        region.or_else(|| self.system_region(encoded_name)).or_else(|| self.primary_of(name)).ok_or_else(not_serving)
+    pub fn is_clustered(&self) -> bool {
+        self.uplink.is_some()
     }
 
-    /// Reads that are sent to a replica get the primary's answer.
-    fn primary_of(&self, name: &[u8]) -> Option<Arc<Region>> {
-        let (primary, replica) = RegionInfo::replica_named(name)?;
-        self.online.read().get(RegionInfo::encoded_part(&primary)).filter(|it| replica < it.table.replicas).cloned()
-    }
-
-    /// The open regions, other than those of system tables.
-    pub fn regions(&self) -> Vec<Arc<Region>> {
-        self.online.read().values().cloned().collect()
-    }
-
-    pub fn all_regions(&self) -> Vec<Arc<Region>> {
-        [&self.regions(), self.system_regions()].concat()
-    }
-
-    pub fn regions_of(&self, table: &TableName) -> Vec<Arc<Region>> {
-        let (state, online) = (self.catalog.state(), self.online.read());
-        let stored = state.tables.get(table).into_iter().flat_map(|table| table.regions.values());
-        let open = stored.filter_map(|region| online.get(region.info.encoded_name()));
-        open.chain(self.system_region_of(table)).cloned().collect()
-    }
-
-    /// Changes whenever a table or its regions do.
+    /// Changes whenever a table, its regions or the members do.
     pub fn watch_layout(&self) -> watch::Receiver<()> {
         self.layout_changed.subscribe()
     }
@@ -190,13 +142,26 @@ impl Node {
     fn wal_place(&self, wal: Wal) -> LogPlace {
         wal_place(self.env(), &(Arc::new(self.host.wal_space.clone()) as _), wal)
     }
-}
 
-/// Records a WAL and its floor. The frame at the floor is first made sure of, so that recovery can take its absence for
-/// damage, and not for a WAL that was never written to.
-async fn commit_wal(catalog: &Catalog, log: &Log, wal: Wal) -> Result<()> {
-    log.wait_for(log.append(true, |_| ()).position).await?;
-    catalog.commit(vec![Change::PutWal(wal)]).await
+    /// Records its WAL and the floor. The frame at the floor is first made sure of, so that recovery can take its
+    /// absence for damage, and not for a WAL that was never written to.
+    async fn commit_wal(&self, wal: Wal) -> Result<()> {
+        let log = &self.host.wal;
+        log.wait_for(log.append(true, |_| ()).position).await?;
+        self.commit(vec![Change::PutWal(wal)]).await
+    }
+
+    /// The task ends if the node fails.
+    fn spawn(self: &Arc<Self>, task: impl Future<Output = ()> + Send + 'static) {
+        self.spawn_vital(task.map(Ok));
+    }
+
+    /// And the node fails if the task does.
+    fn spawn_vital(self: &Arc<Self>, task: impl Future<Output = Result<()>> + Send + 'static) {
+        let node = self.clone();
+        self.env()
+            .spawn(async move { node.unless_failed(task).await.flatten().unwrap_or_else(|error| node.fail(error)) });
+    }
 }
 
 pub fn wal_place(env: &Env, storage: &Arc<dyn Storage>, wal: Wal) -> LogPlace {

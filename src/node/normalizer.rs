@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::Node;
 use crate::{
-    catalog::Switch,
+    catalog::{StoredRegion, Switch},
     error::Result,
     region::megabytes,
     schema::{TableName, Values},
@@ -112,7 +112,8 @@ struct Plan {
 impl Node {
     /// One round. A split or merge that cannot be done, as when a region is all one row, is left out.
     pub async fn normalize_table(&self, name: &TableName, defaults: NormalizerSettings) -> Result<()> {
-        let (names, settings) = {
+        let now = self.env().now().cast_unsigned();
+        let (names, plan) = {
             let state = self.catalog.state();
             let Some(table) = state.tables.get(name).filter(|table| table.is_enabled) else { return Ok(()) };
             let values = Values::of_table(table.descriptor.schema());
@@ -122,14 +123,14 @@ impl Node {
             }
             settings.splits &= state.is_on(Switch::Split) && table.descriptor.is_split_enabled;
             settings.merges &= state.is_on(Switch::Merge) && table.descriptor.is_merge_enabled;
-            (table.regions_in_order().iter().map(|region| region.info.name().clone()).collect::<Vec<_>>(), settings)
+            let regions = table.regions_in_order();
+            let measure = |region: &&StoredRegion| {
+                let (mb, age_ms) = (megabytes(region.flushed.share_bytes()), now.saturating_sub(region.info.id));
+                (!region.is_unassigned).then_some(Measured { mb, age_ms })
+            };
+            let plan = settings.plan(&regions.iter().map(measure).collect::<Vec<_>>());
+            (regions.iter().map(|region| region.info.name().clone()).collect::<Vec<_>>(), plan)
         };
-        let now = self.env().now().cast_unsigned();
-        let measure = |name: &[u8]| {
-            let region = self.region(name).ok()?;
-            Some(Measured { mb: megabytes(region.file_totals().1), age_ms: now.saturating_sub(region.info.id) })
-        };
-        let plan = settings.plan(&names.iter().map(|name| measure(name)).collect::<Vec<_>>());
         let left_out = |error| tracing::warn!("the normalizer leaves part of {name} as it is: {error}");
         for index in plan.splits {
             self.split_region(&names[index], None).await.unwrap_or_else(left_out);

@@ -1,4 +1,4 @@
-//! Opens and closes regions, to match the catalog.
+//! The open regions, as requests find them.
 
 use std::sync::{Arc, PoisonError};
 
@@ -7,10 +7,16 @@ use crossbeam_utils::sync::{ShardedLock, ShardedLockReadGuard, ShardedLockWriteG
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
-use super::{Node, flusher::FLUSHES_AT_ONCE};
-use crate::{catalog::Change, error::Result, region::Region, schema::TableName};
+use super::Node;
+use crate::{
+    cell::Escaped,
+    error::{Error, Result},
+    region::Region,
+    schema::{RegionInfo, TableName},
+};
 
-type ByEncodedName = IndexMap<Bytes, Arc<Region>, RandomState>;
+/// In an order that a seed can reproduce.
+pub(super) type ByEncodedName = IndexMap<Bytes, Arc<Region>, RandomState>;
 
 /// Every request looks its region up here, so a reader takes only its own thread's part of the lock.
 #[derive(Default)]
@@ -27,53 +33,35 @@ impl Online {
 }
 
 impl Node {
-    /// Stops the regions' writes and compactions, and flushes them. If that fails they carry on.
-    pub(super) async fn quiesce(&self, regions: &[Arc<Region>]) -> Result<()> {
-        // What would take long is flushed first while writes go on, which shortens their wait.
-        let is_slow = |region: &&Arc<Region>| {
-            regions.len() > FLUSHES_AT_ONCE || region.unflushed().bytes > region.flush_size_bytes() / 16
-        };
-        self.flush_regions(&regions.iter().filter(is_slow).cloned().collect::<Vec<_>>()).await?;
-        for region in regions {
-            region.set_open(false).await;
-        }
-        let flushed = self.flush_regions(regions).await;
-        if flushed.is_err() {
-            for region in regions {
-                region.set_open(true).await;
-            }
-        }
-        flushed
+    /// A region that is open here, by its name or its encoded name.
+    pub fn region(&self, name: &[u8]) -> Result<Arc<Region>> {
+        self.check_lease()?;
+        let encoded_name = RegionInfo::encoded_part(name);
+        let region = self.online.read().get(encoded_name).cloned();
+        let not_serving = || Error::NotServingRegion(format!("{:.500}", Escaped(name).to_string()));
+        region.or_else(|| self.system_region(encoded_name)).or_else(|| self.primary_of(name)).ok_or_else(not_serving)
     }
 
-    /// Commits a change to a table whose lock is held, and puts the regions that then should be open in place of
-    /// those that were quiesced.
-    pub(super) async fn change_table(&self, table: &TableName, quiesced: &[Arc<Region>], change: Change) -> Result<()> {
-        self.catalog.commit(vec![change]).await?;
-        let asked: Vec<_> = quiesced.iter().filter(|old| old.compaction_state() != Default::default()).collect();
-        for region in self.open_regions(table, quiesced) {
-            let is_heir = |old: &&Arc<Region>| {
-                old.info.contains(&region.info.start_key) || region.info.contains(&old.info.start_key)
-            };
-            asked.iter().copied().filter(is_heir).for_each(|old| region.inherit_compaction_requests(old));
-            self.look_at(&region);
-        }
-        self.layout_changed.send_replace(());
-        self.garbage_made.notify_one();
-        Ok(())
+    /// Reads that are sent to a replica get the primary's answer.
+    fn primary_of(&self, name: &[u8]) -> Option<Arc<Region>> {
+        let (primary, replica) = RegionInfo::replica_named(name)?;
+        self.online.read().get(RegionInfo::encoded_part(&primary)).filter(|it| replica < it.table.replicas).cloned()
     }
 
-    /// In one step, so that a get never meets an old region after a new one has taken a write. Returns the new ones.
-    pub(super) fn open_regions(&self, name: &TableName, closed: &[Arc<Region>]) -> Vec<Arc<Region>> {
-        let (state, mut online, mut opened) = (self.catalog.state(), self.online.write(), Vec::new());
-        closed.iter().for_each(|region| drop(online.swap_remove(region.info.encoded_name())));
-        let Some(table) = state.tables.get(name).filter(|table| table.is_enabled) else { return opened };
-        for stored in table.regions.values().filter(|stored| !stored.is_unassigned) {
-            let encoded_name = stored.info.name().slice_ref(stored.info.encoded_name());
-            let open =
-                || Region::open(self.host.clone(), table.descriptor.clone(), stored.info.clone(), &stored.flushed);
-            online.entry(encoded_name).or_insert_with(|| opened.push_mut(open()).clone());
-        }
-        opened
+    /// The regions that are open here, other than those of system tables.
+    pub fn regions(&self) -> Vec<Arc<Region>> {
+        self.online.read().values().cloned().collect()
+    }
+
+    pub fn all_regions(&self) -> Vec<Arc<Region>> {
+        [&self.regions()[..], if self.is_master() { self.system_regions() } else { &[] }].concat()
+    }
+
+    /// Those that are open here.
+    pub fn regions_of(&self, table: &TableName) -> Vec<Arc<Region>> {
+        let (state, online) = (self.catalog.state(), self.online.read());
+        let stored = state.tables.get(table).into_iter().flat_map(|table| table.regions.values());
+        let open = stored.filter_map(|region| online.get(region.info.encoded_name()));
+        open.chain(self.system_region_of(table).filter(|_| self.is_master())).cloned().collect()
     }
 }

@@ -5,25 +5,36 @@
 
 use std::{
     ops::Range,
+    slice::from_ref,
     sync::{Arc, atomic::Ordering},
+    time::Duration,
 };
 
 use bytes::Bytes;
 
-use super::Node;
+use super::{
+    Node,
+    errands::{Duty, Posted},
+    protocol::{Ask, Split},
+};
+
 use crate::{
     catalog::{Change, RegionRecord, Replacement, Switch},
     cell::Escaped,
     error::{Error, Result},
     region::{Flushed, Region},
-    schema::{RegionInfo, TableName, Values, restrict_split_row},
+    schema::{RegionInfo, Values, restrict_split_row},
 };
+
+/// A split waits for its table's lock, and for a flush.
+const SPLIT_PATIENCE: Duration = Duration::from_secs(300);
 
 impl Node {
     /// A region, open or not, by its name or its encoded name.
     pub fn find_region(&self, name: &[u8]) -> Result<RegionInfo> {
         let stored = || {
-            let (state, encoded_name) = (self.catalog.state(), RegionInfo::encoded_part(name));
+            let (state, primary) = (self.catalog.state(), RegionInfo::replica_named(name).map(|(primary, _)| primary));
+            let encoded_name = RegionInfo::encoded_part(primary.as_deref().unwrap_or(name));
             state.regions().map(|region| &region.info).find(|info| info.encoded_name() == encoded_name).cloned()
         };
         let unknown = || Error::UnknownRegion(format!("{:.500}", Escaped(name).to_string()));
@@ -40,10 +51,9 @@ impl Node {
     /// Unlike a request, it flushes nothing until it knows that the region can split.
     pub(super) async fn split_outgrown(&self, region: Arc<Region>) -> Result<()> {
         let name = region.info.name().clone();
-        match self.env().blocking(move || region.middle_row()).await? {
-            None => Err(Error::Invalid("it has no row to split at".into())),
-            row => self.split_region(&name, row).await,
-        }
+        let row = self.env().blocking(move || region.middle_row()).await?;
+        let row = row.ok_or_else(|| Error::Invalid("it has no row to split at".into()))?;
+        self.ask_master(Ask::Split(Split { region: name, row }), SPLIT_PATIENCE).await.map(drop)
     }
 
     pub async fn split_region(&self, name: &[u8], row: Option<Bytes>) -> Result<()> {
@@ -59,21 +69,25 @@ impl Node {
         }
         let row = match row.filter(|row| !row.is_empty()) {
             Some(row) => Some(restrict_split_row(row, Values::of_table(region.table.schema()))),
-            None => self.best_split_row(&region).await?,
+            None => {
+                self.dispatch(Duty::Flush, from_ref(&info)).await?;
+                let flushed = self.changeable_region(&info)?;
+                self.env().blocking(move || flushed.middle_row()).await?
+            }
         };
         let Some(row) = row else { return refuse("it is too small to have a middle. Give a split row") };
         if row == info.start_key || !info.contains(&row) {
             return refuse(&format!("the split row {:.500} is not inside it", Escaped(&row).to_string()));
         }
-        self.check_growth(&region.table, std::slice::from_ref(&row), 1)?;
+        self.check_growth(&region.table, from_ref(&row), 1)?;
 
-        self.quiesce(std::slice::from_ref(&region)).await?;
-        let (parent, flushed) = (region.clone(), self.catalog.state().region(&info)?.flushed.clone());
+        let closed = self.dispatch(Duty::Close, from_ref(&info)).await?;
+        let flushed = self.catalog.state().region(&info)?.flushed.clone();
         let bounds = [(info.start_key.clone(), row.clone()), (row.clone(), info.end_key.clone())];
-        let halves = self.env().blocking(move || parent.divide(&flushed, &row)).await;
+        let halves = self.env().blocking(move || region.divide(&flushed, &row)).await;
         let daughters = self.new_region_ids(2).zip(bounds).zip(halves);
-        let daughters = daughters.map(|((id, bounds), flushed)| record(id, bounds, flushed)).collect();
-        self.replace_regions(&info.table, &[region], daughters).await
+        let daughters = daughters.map(|((id, bounds), flushed)| RegionRecord::new(id, bounds, flushed)).collect();
+        self.replace_regions(&[info], closed, daughters).await
     }
 
     /// They must be neighbours. HBase can be forced to merge others, which leaves regions that overlap.
@@ -102,33 +116,36 @@ impl Node {
             return Err(Error::Invalid("Merge failed as region merge is disabled for the table".into()));
         }
 
-        self.quiesce(&parents).await?;
+        // A lone server swaps them for the merged region in one step. In a cluster their owners may differ.
+        let closed = self.dispatch(if self.is_clustered() { Duty::Evict } else { Duty::Close }, &infos).await?;
         let flushed = {
             let state = self.catalog.state();
             Flushed::merge(&infos.iter().map(|info| Ok(&state.region(info)?.flushed)).collect::<Result<Vec<_>>>()?)
         };
-        let merged = record(self.new_region_ids(1).start, (first.start_key.clone(), last.end_key.clone()), flushed);
-        self.replace_regions(&first.table, &parents, vec![merged]).await
+        let merged =
+            RegionRecord::new(self.new_region_ids(1).start, (first.start_key.clone(), last.end_key.clone()), flushed);
+        self.replace_regions(&infos, closed, vec![merged]).await
     }
 
     pub async fn truncate_region(&self, name: &[u8]) -> Result<()> {
         let info = self.find_region(name)?;
         let _lock = self.schema_locks.lock_table(&info.table).await;
-        let regions = [self.changeable_region(&info)?];
-        self.quiesce(&regions).await?;
+        self.changeable_region(&info)?;
+        let closed = self.dispatch(Duty::Close, from_ref(&info)).await?;
         let bounds = (info.start_key.clone(), info.end_key.clone());
-        let emptied = record(self.new_region_ids(1).start, bounds, Flushed::default());
-        self.replace_regions(&info.table, &regions, vec![emptied]).await
+        let emptied = RegionRecord::new(self.new_region_ids(1).start, bounds, Flushed::default());
+        self.replace_regions(&[info], closed, vec![emptied]).await
     }
 
     /// It stays closed, across restarts too, until it is assigned or its table is enabled.
     pub async fn unassign_region(&self, name: &[u8]) -> Result<()> {
         let info = self.find_region(name)?;
         let _lock = self.schema_locks.lock_table(&info.table).await;
-        let regions = [self.changeable_region(&info)?];
-        self.quiesce(&regions).await?;
-        let unassigned = RegionRecord { is_unassigned: true, ..self.catalog.state().region(&info)?.to_record() };
-        self.replace_regions(&info.table, &regions, vec![unassigned]).await
+        self.changeable_region(&info)?;
+        let closed = self.dispatch(Duty::Evict, from_ref(&info)).await?;
+        let record = self.catalog.state().region(&info)?.to_record();
+        self.replace_regions(&[info], closed, vec![RegionRecord { is_unassigned: true, logs: Vec::new(), ..record }])
+            .await
     }
 
     /// Says whether it was closed.
@@ -139,38 +156,44 @@ impl Node {
         if self.system_region_of(&info.table).is_some() || !self.catalog.state().region(&info)?.is_unassigned {
             return Ok(false);
         }
-        let added = vec![RegionRecord { is_unassigned: false, ..self.catalog.state().region(&info)?.to_record() }];
-        let change =
-            Change::ReplaceRegions(Replacement { table: info.table.to_string(), dropped: vec![info.id], added });
-        self.change_table(&info.table, &[], change).await.map(|()| true)
+        let assigned = RegionRecord { is_unassigned: false, ..self.catalog.state().region(&info)?.to_record() };
+        self.replace_regions(&[info], Vec::new(), vec![assigned]).await.map(|()| true)
     }
 
     /// Ids are the time of creation, raised where needed so that no two regions ever share one.
     pub(super) fn new_region_ids(&self, count: usize) -> Range<u64> {
         let (count, now) = (count as u64, self.env().now().cast_unsigned());
-        let first_after = |last: u64| now.max(last + 1);
+        let committed = self.catalog.state().cluster.last_region_id;
+        let first_after = |last: u64| now.max(last.max(committed) + 1);
         let last =
             self.last_region_id.update(Ordering::Relaxed, Ordering::Relaxed, |last| first_after(last) + count - 1);
         first_after(last)..first_after(last) + count
     }
 
-    /// Its table's lock must be held.
+    /// As its files are, for reading their indexes here, whoever owns it. Its table's lock must be held.
     fn changeable_region(&self, info: &RegionInfo) -> Result<Arc<Region>> {
         if self.system_region_of(&info.table).is_some() {
             return Err(Error::Invalid(format!("{info} is a view of the catalog, and cannot be changed")));
         }
         self.require_enabled(&info.table)?;
         self.check_lease()?;
-        self.region(info.name()).map_err(|_| Error::RegionNotOpen(info.to_string()))
+        let state = self.catalog.state();
+        let stored = state.servable_region(info).ok_or_else(|| Error::RegionNotOpen(info.to_string()))?;
+        Ok(Region::open(self.host.clone(), state.table(&info.table)?.descriptor.clone(), info.clone(), &stored.flushed))
     }
 
-    async fn replace_regions(&self, table: &TableName, old: &[Arc<Region>], added: Vec<RegionRecord>) -> Result<()> {
-        let dropped = old.iter().map(|region| region.info.id).collect();
-        self.change_table(table, old, Change::ReplaceRegions(Replacement { table: table.to_string(), dropped, added }))
-            .await
+    /// The new regions go to the first old one's owner, which has their blocks in its cache.
+    async fn replace_regions(
+        &self,
+        old: &[RegionInfo],
+        closed: Vec<Posted<'_>>,
+        mut added: Vec<RegionRecord>,
+    ) -> Result<()> {
+        let (table, owner) = (&old[0].table, self.catalog.state().region(&old[0])?.owner);
+        // One that is closed has no owner, and is given a new one when it is assigned.
+        added.iter_mut().for_each(|region| region.owner = if region.is_unassigned { 0 } else { owner });
+        let replacement =
+            Replacement { table: table.to_string(), dropped: old.iter().map(|it| it.id).collect(), added };
+        self.change_table(table, closed, Change::ReplaceRegions(replacement)).await
     }
-}
-
-pub(super) fn record(id: u64, (start_key, end_key): (Bytes, Bytes), flushed: Flushed) -> RegionRecord {
-    RegionRecord { id, start_key, end_key, flushed, is_unassigned: false }
 }

@@ -21,7 +21,7 @@ impl Node {
         if !is_enabled.ok_or_else(missing)? {
             info.set_kind(SnapshotKind::Disabled);
         } else if info.kind() != SnapshotKind::SkipFlush {
-            self.flush_regions(&self.regions_of(&table)).await?;
+            self.flush_table(&table, &[]).await?;
         }
         self.check_room_for_snapshot(&table)?;
         self.catalog.commit(vec![Change::TakeSnapshot(info)]).await
@@ -54,7 +54,7 @@ impl Node {
         let added = start_keys.len().saturating_sub(replaced);
         self.check_growth(&TableDescriptor::parse(record.schema.clone())?, &start_keys, added)?;
         record.regions.iter_mut().zip(self.new_region_ids(start_keys.len())).for_each(|(region, id)| region.id = id);
-        self.change_table(table, &[], Change::PutTable(snapshot.table)).await
+        self.change_table(table, Vec::new(), Change::PutTable(snapshot.table)).await
     }
 
     pub(super) async fn delete_expired_snapshots(&self) -> Result<()> {

@@ -1,4 +1,4 @@
-//! `hbase:meta` and `hbase:namespace`: views of the catalog, built when they are first read after a change, and never
+//! `hbase:meta` and `hbase:namespace`: views of the catalog, brought up to date when they are first read after a change, and never
 //! stored.
 
 use std::sync::Arc;
@@ -8,7 +8,10 @@ use hbase_protos as pb;
 use parking_lot::Mutex;
 use prost::Message;
 
-use super::Node;
+use super::{
+    Node,
+    meta_rows::{MetaRows, Update},
+};
 use crate::{
     catalog::State,
     cell::{CellBlock, CellParts},
@@ -19,8 +22,8 @@ use crate::{
 pub struct SystemTables {
     /// One for each table, meta's first.
     regions: [Arc<Region>; 2],
-    /// The version of the catalog's layout that they show.
-    shown: Mutex<Option<u64>>,
+    /// The version of the catalog's layout that they show, and what meta holds.
+    shown: Mutex<(Option<u64>, MetaRows)>,
 }
 
 impl SystemTables {
@@ -34,6 +37,11 @@ impl SystemTables {
             open(RegionInfo::new(namespaces, 2, Bytes::new(), Bytes::new()), &[("info", "10")]),
         ];
         Self { regions, shown: Mutex::default() }
+    }
+
+    #[cfg(test)]
+    pub fn forget(&self) {
+        *self.shown.lock() = Default::default();
     }
 }
 
@@ -66,61 +74,20 @@ impl Node {
         self.system_regions().iter().find(|region| region.info.table == *table)
     }
 
-    /// Brings it up to date.
+    /// Brings it up to date. Only the master serves them.
     pub(super) fn system_region(&self, encoded_name: &[u8]) -> Option<Arc<Region>> {
-        let region = self.system_regions().iter().find(|region| region.info.encoded_name() == encoded_name)?;
-        let (mut shown, state) = (self.system.shown.lock(), self.catalog.state());
-        if shown.replace(state.layout_version) != Some(state.layout_version) {
+        let region =
+            self.system_regions().iter().find(|it| it.info.encoded_name() == encoded_name && self.is_master())?;
+        let (mut shown, position, state) = (self.system.shown.lock(), self.catalog.position(), self.catalog.state());
+        if shown.0.replace(state.layout_version) != Some(state.layout_version) {
             let [meta, namespaces] = &self.system.regions;
-            meta.replace_cells(self.meta_cells(&state, &namespaces.info).cells());
+            match shown.1.update(&state, position, &namespaces.info) {
+                Update::Whole(cells) => meta.replace_cells(cells.cells()),
+                Update::Changes(cells) => meta.amend_cells(cells.cells()),
+            }
             namespaces.replace_cells(namespace_cells(&state).cells());
         }
         Some(region.clone())
-    }
-
-    fn meta_cells(&self, state: &State, namespaces: &RegionInfo) -> CellBlock {
-        let mut cells = CellBlock::default();
-        self.push_table(&mut cells, &namespaces.table, true, 1, [(namespaces, false)].into_iter());
-        for (name, table) in &state.tables {
-            let regions = table.regions.values().map(|region| (&region.info, region.is_unassigned));
-            self.push_table(&mut cells, name, table.is_enabled, table.descriptor.replicas, regions);
-        }
-        cells
-    }
-
-    /// Each region comes with whether it is unassigned.
-    fn push_table<'a>(
-        &self,
-        cells: &mut CellBlock,
-        name: &TableName,
-        is_enabled: bool,
-        replicas: u32,
-        regions: impl Iterator<Item = (&'a RegionInfo, bool)>,
-    ) {
-        let (host, port, start_code) = (&self.name.host_name, self.name.port(), self.name.start_code());
-        let (server, server_name) = (format!("{host}:{port}"), format!("{host},{port},{start_code}"));
-        let table_state = if is_enabled { pb::table_state::State::Enabled } else { pb::table_state::State::Disabled };
-        let table_state = pb::TableState { state: table_state.into() }.encode_to_vec();
-        // Clients ask for this cell with a time range that ends at their own clock, and take a miss for no table.
-        cells.push_parts(CellParts::put(name.as_str().as_bytes(), b"table", b"state", 0, &table_state));
-        for (region, is_unassigned) in regions {
-            let region_state = if is_enabled && !is_unassigned { "OPEN" } else { "CLOSED" };
-            let mut push = |qualifier: &[u8], value: &[u8]| {
-                cells.push_parts(CellParts::put(region.name(), b"info", qualifier, region.id.cast_signed(), value));
-            };
-            push(b"regioninfo", &[b"PBUF", &region.to_proto().encode_to_vec()[..]].concat());
-            for (qualifier, value) in [
-                // A client keeps the location with the greatest of these.
-                ("seqnumDuringOpen", &self.host.boot.to_be_bytes()[..]),
-                ("server", server.as_bytes()),
-                ("serverstartcode", &start_code.to_be_bytes()),
-                ("sn", server_name.as_bytes()),
-                ("state", region_state.as_bytes()),
-            ] {
-                push(qualifier.as_bytes(), value);
-                (1..replicas).for_each(|replica| push(format!("{qualifier}_{replica:04X}").as_bytes(), value));
-            }
-        }
     }
 }
 

@@ -1,14 +1,19 @@
 //! Creates, alters, disables, enables, truncates and drops tables. Each is one commit to the catalog.
 
+use std::mem::ManuallyDrop;
+
 use bytes::Bytes;
 
-use super::{Node, regions::record};
+use super::{
+    Node,
+    errands::{Duty, Posted},
+};
 use crate::{
-    catalog::{Change, TableRecord},
+    catalog::{Change, RegionRecord, TableRecord},
     cell::Escaped,
     error::{Error, Result},
     region::Flushed,
-    schema::{TableDefaults, TableDescriptor, TableName},
+    schema::{RegionInfo, TableDefaults, TableDescriptor, TableName},
 };
 
 impl Node {
@@ -40,29 +45,19 @@ impl Node {
             return Err(Error::IllegalArgument(format!("The descriptor is of {}, and not of {name}", new.name)));
         }
         self.check_growth(&new, &[], 0)?;
-        let regions = self.regions_of(name);
-        self.quiesce(&regions).await?;
-        self.change_table(name, &regions, Change::AlterTable(new.schema().clone())).await
+        let closed = self.dispatch(Duty::Close, &self.servable_regions_of(name)).await?;
+        self.change_table(name, closed, Change::AlterTable(new.schema().clone())).await
     }
 
-    /// If they differ from those in force, every region is opened again to take them up.
+    /// If they differ from those in force, every region of this node is opened again to take them up.
     pub async fn set_table_defaults(&self, defaults: TableDefaults) -> Result<()> {
         let before = std::mem::replace(&mut *self.host.defaults.lock(), defaults);
         if before == defaults {
             return Ok(());
         }
-        let names: Vec<_> = self.catalog.state().tables.keys().cloned().collect();
-        for name in names {
-            match self.modify_table(&name, |old| TableDescriptor::parse(old.schema().clone())).await {
-                Ok(()) | Err(Error::TableNotFound(_)) => {}
-                Err(error) => {
-                    // Or a second try would find nothing to do.
-                    *self.host.defaults.lock() = before;
-                    return Err(error);
-                }
-            }
-        }
-        Ok(())
+        // Or a second try would find nothing to do.
+        self.run_on_own_regions(Duty::Close).await.inspect_err(|_| *self.host.defaults.lock() = before)?;
+        self.run_on_own_regions(Duty::Open).await.map(drop)
     }
 
     pub async fn disable_table(&self, name: &TableName) -> Result<()> {
@@ -71,21 +66,20 @@ impl Node {
         }
         let _lock = self.schema_locks.lock_table(name).await;
         self.require_enabled(name)?;
-        let regions = self.regions_of(name);
-        self.quiesce(&regions).await?;
-        self.change_table(name, &regions, Change::DisableTable(name.to_string())).await
+        let closed = self.dispatch(Duty::Evict, &self.servable_regions_of(name)).await?;
+        self.change_table(name, closed, Change::DisableTable(name.to_string())).await
     }
 
     pub async fn enable_table(&self, name: &TableName) -> Result<()> {
         let _lock = self.schema_locks.lock_table(name).await;
         self.require_disabled(name)?;
-        self.change_table(name, &[], Change::EnableTable(name.to_string())).await
+        self.change_table(name, Vec::new(), Change::EnableTable(name.to_string())).await
     }
 
     pub async fn delete_table(&self, name: &TableName) -> Result<()> {
         let _lock = self.schema_locks.lock_table(name).await;
         self.require_disabled(name)?;
-        self.change_table(name, &[], Change::DropTable(name.to_string())).await
+        self.change_table(name, Vec::new(), Change::DropTable(name.to_string())).await
     }
 
     /// Leaves the table enabled. Its new regions have new ids, so no record in a WAL is theirs.
@@ -104,11 +98,14 @@ impl Node {
     /// A region flushes all its families together, so `families` are only checked.
     pub async fn flush_table(&self, name: &TableName, families: &[Bytes]) -> Result<()> {
         self.require_enabled(name)?;
-        let regions = self.regions_of(name);
-        if let Some(region) = regions.first() {
-            families.iter().try_for_each(|family| region.family_index(family).map(drop))?;
+        let table = match self.system_region_of(name) {
+            Some(region) => region.table.clone(),
+            None => self.catalog.state().table(name)?.descriptor.clone(),
+        };
+        if let Some(family) = families.iter().find(|family| table.family_index(family).is_none()) {
+            return Err(Error::NoSuchFamily { family: Escaped(family).to_string(), region: name.to_string() });
         }
-        self.flush_regions(&regions).await
+        self.dispatch(Duty::Flush, &self.servable_regions_of(name)).await.map(drop)
     }
 
     pub fn is_enabled(&self, name: &TableName) -> Result<bool> {
@@ -123,13 +120,45 @@ impl Node {
         if self.is_enabled(name)? { Err(Error::TableNotDisabled(name.to_string())) } else { Ok(()) }
     }
 
+    pub(super) fn servable_regions_of(&self, name: &TableName) -> Vec<RegionInfo> {
+        let state = self.catalog.state();
+        state
+            .tables
+            .get(name)
+            .into_iter()
+            .flat_map(|table| table.servable_regions())
+            .map(|it| it.info.clone())
+            .collect()
+    }
+
+    /// Commits a change to a table whose lock is held, and waits until the regions that it opens or reopens are open.
+    pub(super) async fn change_table(&self, table: &TableName, closed: Vec<Posted<'_>>, change: Change) -> Result<()> {
+        let added: Option<Vec<_>> = match &change {
+            Change::ReplaceRegions(replacement) => Some(replacement.added.iter().map(|region| region.id).collect()),
+            _ => None,
+        };
+        self.commit_closed(closed, vec![change]).await?;
+        let mut regions = self.servable_regions_of(table);
+        regions.retain(|region| added.as_ref().is_none_or(|added| added.contains(&region.id)));
+        self.dispatch(Duty::Open, &regions).await.map(drop)
+    }
+
+    /// If the commit fails, only the next master can say what has become of the regions, so they stay closed.
+    pub(super) async fn commit_closed(&self, closed: Vec<Posted<'_>>, changes: Vec<Change>) -> Result<()> {
+        let closed = ManuallyDrop::new(closed);
+        self.catalog.commit(changes).await?;
+        drop(ManuallyDrop::into_inner(closed));
+        self.garbage_made.notify_one();
+        Ok(())
+    }
+
     async fn put_table(&self, table: &TableDescriptor, split_keys: &[Bytes]) -> Result<()> {
         let keys = || split_keys.iter().cloned();
         let bounds = std::iter::once(Bytes::new()).chain(keys()).zip(keys().chain([Bytes::new()]));
         let regions = self.new_region_ids(split_keys.len() + 1).zip(bounds);
-        let regions = regions.map(|(id, bounds)| record(id, bounds, Flushed::default())).collect();
+        let regions = regions.map(|(id, bounds)| RegionRecord::new(id, bounds, Flushed::default())).collect();
         let record = TableRecord { schema: table.schema().clone(), is_enabled: true, regions };
-        self.change_table(&table.name, &[], Change::PutTable(record)).await
+        self.change_table(&table.name, Vec::new(), Change::PutTable(record)).await
     }
 }
 

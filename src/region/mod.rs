@@ -155,6 +155,13 @@ impl Region {
         self.view.store(Arc::new(view));
     }
 
+    /// For such a region: adds puts and markers, which reads see all at once. Calls must not overlap.
+    pub fn amend_cells(&self, cells: Cells<'_>) {
+        let sequence = self.read_point().0 + 1;
+        self.view.load().insert(&self.table, cells, SequenceId(sequence));
+        self.read_point.store(sequence, Ordering::Release);
+    }
+
     /// Takes the writer unless it is given.
     async fn change_view(&self, writer: Option<MutexGuard<'_, Writer>>, change: impl FnOnce(&mut View)) {
         let writer = match writer {
@@ -177,6 +184,12 @@ impl Region {
     pub async fn set_open(&self, is_open: bool) {
         let _writer = self.writer.lock().await;
         self.is_open.store(is_open, Ordering::Release);
+    }
+
+    /// Closes it, and waits for any commit that is under way. What it has not flushed is given up.
+    pub async fn abandon(&self) {
+        self.set_open(false).await;
+        drop(self.flusher.lock().await);
     }
 
     pub fn family_index(&self, name: &[u8]) -> Result<usize> {

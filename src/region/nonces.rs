@@ -10,7 +10,7 @@ use std::{
 use foldhash::{HashMap, HashSet};
 use parking_lot::{Mutex, MutexGuard};
 
-use super::Record;
+use super::{Host, Record};
 use crate::{
     cell::{SequenceId, Timestamp},
     error::{Error, Result},
@@ -165,6 +165,11 @@ pub struct NonceFile {
 impl NonceFile {
     pub fn claim(&self) -> (&str, u64) {
         (&self.name, self.size_bytes)
+    }
+
+    /// The one that wrote it.
+    pub fn boot(&self) -> Option<u64> {
+        Host::boot_of_file(self.name.rsplit('/').next()?)
     }
 
     /// Oldest first, and once each: the daughters of a split share their parent's.

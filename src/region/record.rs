@@ -39,6 +39,11 @@ impl<'a> Record<'a> {
         out.put_slice(self.cells.as_bytes());
     }
 
+    /// It spares a replay the checking of other regions' records.
+    pub fn region_of(mut bytes: &[u8]) -> Option<u64> {
+        bytes.try_get_u64_le().ok()
+    }
+
     pub fn decode(mut bytes: &'a [u8]) -> Option<Self> {
         let mut number = || bytes.try_get_u64_le().ok();
         let (region, sequence, time) = (number()?, SequenceId(number()?), number()?.cast_signed());

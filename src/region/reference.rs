@@ -116,6 +116,11 @@ impl Reference {
         }
     }
 
+    /// When the oldest file that a major compaction wrote was made, or 0.
+    pub fn last_major_compaction(files: &[Self]) -> Timestamp {
+        files.iter().filter(|file| file.is_major).map(|file| file.created_at).min().unwrap_or(0)
+    }
+
     /// The range into which its cells' sequence ids are moved as they are read, if they are.
     pub fn sequences(&self) -> Option<(SequenceId, SequenceId)> {
         let (least, greatest) = (SequenceId(self.least_sequence), SequenceId(self.sequence.max(self.least_sequence)));

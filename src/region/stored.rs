@@ -74,6 +74,10 @@ impl Flushed {
         Self { sequence, clock, files, nonce_files, earliest_read_point: sequence, milestones }
     }
 
+    pub fn share_bytes(&self) -> u64 {
+        self.files.iter().map(Reference::share_bytes).sum()
+    }
+
     /// The name of each file that it needs, with the bytes that it needs of it.
     pub fn claims(&self) -> impl Iterator<Item = (&str, u64)> {
         self.files.iter().map(Reference::claim).chain(self.nonce_files.iter().map(NonceFile::claim))
@@ -107,6 +111,12 @@ impl Input {
 }
 
 impl Compacted {
+    /// Whether `files` has all its inputs.
+    pub fn fits(&self, files: &[Reference]) -> bool {
+        let (probe, mut files) = (Self { output: None, ..self.clone() }, files.iter().collect());
+        probe.apply_to(&mut files, |file| file, |_| unreachable!("it has no output")).len() == self.inputs.len()
+    }
+
     /// Puts the output where the newest input was in `files`, which are oldest first, and returns the inputs.
     pub fn apply_to<T>(
         &self,

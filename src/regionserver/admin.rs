@@ -53,7 +53,7 @@ impl RegionServer {
                 Reply::new(&pb::FlushRegionResponse { last_flush_time, flushed, wrote_flush_wal_marker: Some(false) })
             }
             "CompactRegion" => {
-                self.compact(&call.decode()?)?;
+                self.compact(call.decode()?).await?;
                 Reply::new(&pb::CompactRegionResponse {})
             }
             "CompactionSwitch" => {
@@ -83,7 +83,7 @@ impl RegionServer {
             }
             "GetServerInfo" => {
                 let server_info =
-                    pb::ServerInfo { server_name: node.name.clone(), webui_port: Some(self.options.info_port.into()) };
+                    pb::ServerInfo { server_name: node.member.name.clone(), webui_port: Some(node.member.info_port) };
                 Reply::new(&pb::GetServerInfoResponse { server_info })
             }
             "GetLogEntries" => Reply::new(&self.log_entries(call.decode()?)?),
@@ -101,7 +101,14 @@ impl RegionServer {
     async fn region_info(&self, request: pb::GetRegionInfoRequest) -> Result<pb::GetRegionInfoResponse> {
         let (node, name) = (&self.node, &request.region.value);
         if let Some(mob) = mob_region(name) {
-            let compaction_state = Some(compaction_state(&self.mob_stores(&mob.table)?.0).into());
+            let mut state: i32 = compaction_state(&self.mob_stores(&mob.table)?.0).into();
+            for (_, answer) in
+                node.relay::<pb::GetRegionInfoResponse>("GetRegionInfo", request.encode_to_vec().into()).await
+            {
+                // The numbers have one bit for minor, and one for major.
+                state |= answer?.compaction_state.unwrap_or(0);
+            }
+            let compaction_state = Some(state);
             return Ok(pb::GetRegionInfoResponse {
                 region_info: mob.to_proto(),
                 compaction_state,
@@ -131,7 +138,7 @@ impl RegionServer {
         })
     }
 
-    fn compact(&self, request: &pb::CompactRegionRequest) -> Result<()> {
+    async fn compact(&self, request: pb::CompactRegionRequest) -> Result<()> {
         let (node, family) = (&self.node, request.family.as_deref());
         let Some(mob) = mob_region(&request.region.value) else {
             return node.request_compaction(&node.region(&request.region.value)?, family, request.major());
@@ -142,17 +149,20 @@ impl RegionServer {
             let named = family.map(|family| format!(" {:.200}", Escaped(family).to_string())).unwrap_or_default();
             return Err(Error::Invalid(format!("Table {} has no MOB family{named}", mob.table)));
         }
-        let mut stores = regions.iter().flat_map(|region| families.iter().map(move |family| (region, family)));
-        stores.try_for_each(|(region, family)| node.request_compaction(region, Some(family), request.major()))
+        for region in &regions {
+            families.iter().try_for_each(|family| node.request_compaction(region, Some(family), request.major()))?;
+        }
+        let answers = node.relay::<()>("CompactRegion", request.encode_to_vec().into()).await;
+        answers.into_iter().try_for_each(|(_, answer)| answer)
     }
 
-    /// MOB values lie in the ordinary files of these regions and families.
+    /// MOB values lie in the ordinary files of these families, in this node's regions and in the others'.
     fn mob_stores(&self, table: &TableName) -> Result<(Vec<Arc<Region>>, Vec<Bytes>)> {
         if !self.node.is_enabled(table)? {
             return Err(Error::TableNotEnabled(table.to_string()));
         }
-        let regions = self.node.regions_of(table);
-        let families = regions.iter().take(1).flat_map(|region| &region.table.schema().column_families);
+        let (regions, state) = (self.node.regions_of(table), self.node.catalog.state());
+        let families = state.tables.get(table).into_iter().flat_map(|table| &table.descriptor.schema().column_families);
         let mob_families = families.filter(|family| Values::of_family(family).is_true("IS_MOB"));
         let names: Vec<_> = mob_families.map(|family| family.name.clone()).collect();
         Ok((if names.is_empty() { Vec::new() } else { regions }, names))

@@ -46,7 +46,7 @@ fn region_load(region: &Arc<Region>, is_local: bool) -> pb::RegionLoad {
         filtered_read_requests_count: Some(region.requests.filtered()),
         write_requests_count: Some(region.requests.writes()),
         data_locality: Some(if is_local && files > 0 { 1.0 } else { 0.0 }),
-        last_major_compaction_ts: Some(region.last_major_compaction().cast_unsigned()),
+        last_major_compaction_ts: Some(Reference::last_major_compaction(&references).cast_unsigned()),
         // The two enums have the same numbers.
         compaction_state: Some(compaction_state([region]).into()),
         ..Default::default()

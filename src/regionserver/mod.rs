@@ -42,7 +42,6 @@ pub struct RegionServerOptions {
     /// The most that one reply to a scan or a batch holds, in bytes of Java heap, give or take a row.
     pub max_result_bytes: usize,
     pub max_request_bytes: usize,
-    pub info_port: u16,
 }
 
 pub struct RegionServer {

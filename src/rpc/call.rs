@@ -14,7 +14,7 @@ const ABSENT_FEATURES: [(&str, &[&str]); 7] = [
     ("replication", &["Replicat", ".Replay"]),
     ("quotas", &["Quota", "Throttle"]),
     ("access control", &[".Grant", ".Revoke", "UserPermissions"]),
-    ("clusters of several servers", &[".Decommission", "FavoredNodes"]),
+    ("favored nodes", &["FavoredNodes"]),
     ("groups of servers", &["RSGroup"]),
 ];
 
@@ -37,7 +37,7 @@ pub enum Codec {
 }
 
 /// What a client said of itself when it connected.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Peer {
     pub service: Service,
     /// `None` if it wants every cell inside the message.

@@ -73,7 +73,10 @@ impl From<&Error> for Exception {
             Error::Corrupt { .. } | Error::CannotStart(_) | Error::Invalid(_) | Error::Unimplemented(_) => {
                 ("DoNotRetryIOException", true)
             }
-            Error::Fenced(_) | Error::Stopping => ("regionserver.RegionServerStoppedException", false),
+            Error::Fenced(_) | Error::Expelled(_) | Error::Stopping => {
+                ("regionserver.RegionServerStoppedException", false)
+            }
+            Error::NotMaster(_) => ("ipc.ServerNotRunningYetException", false),
             Error::LeaseLapsed | Error::NotServingRegion(_) => ("NotServingRegionException", false),
             Error::UnknownProtocol(_) => ("exceptions.UnknownProtocolException", true),
             Error::UnknownRegion(_) => ("UnknownRegionException", true),

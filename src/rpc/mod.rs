@@ -21,6 +21,7 @@ mod exception;
 mod footprint;
 pub(crate) mod inbox;
 mod outbox;
+mod peers;
 mod running;
 mod server;
 #[cfg(test)]
@@ -32,4 +33,5 @@ pub use compressor::{Compressor, DecompressError};
 pub use decoder::{Decoder, Event, Memory, Request};
 pub use exception::Exception;
 pub use footprint::decoded_bytes;
+pub use peers::Peers;
 pub use server::{Limits, serve};

@@ -69,6 +69,10 @@ impl RegionInfo {
             && (self.end_key.is_empty() || compare_bytes(row, &self.end_key).is_lt())
     }
 
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.table == other.table && (self.contains(&other.start_key) || other.contains(&self.start_key))
+    }
+
     pub fn to_proto(&self) -> pb::RegionInfo {
         pb::RegionInfo {
             region_id: self.id,

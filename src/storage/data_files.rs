@@ -48,8 +48,12 @@ impl DataFiles {
         })
     }
 
-    pub fn delete(&self, names: &[String]) -> Result<()> {
+    pub fn drop_copies(&self, names: &[String]) {
         self.cache.iter().for_each(|(cache, _)| cache.forget(names));
+    }
+
+    pub fn delete(&self, names: &[String]) -> Result<()> {
+        self.drop_copies(names);
         self.storage.delete(names)
     }
 }

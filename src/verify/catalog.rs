@@ -176,8 +176,9 @@ fn summary(change: &Change) -> String {
         Change::Flush(flush) => format!("a flush of table {:?}", flush.table),
         Change::Compaction(compaction) => format!("a compaction of table {:?}", compaction.table),
         Change::ReplaceRegions(replacement) => format!("a split or merge in table {:?}", replacement.table),
-        Change::Cluster(_) => "a start or stop of the server".into(),
-        Change::PutWal(_) | Change::DropWal(_) => "a note of which WALs are needed".into(),
+        Change::Cluster(_) | Change::PutMember(_) | Change::Bury(_) => "a start or stop of the server".into(),
+        Change::Assign(set) => format!("an assignment of regions of table {:?}", set.table),
+        Change::PutWal(_) | Change::DropWal(_) | Change::Recovered(_) => "a note of which WALs are needed".into(),
         other => format!("{:.200}", format!("{other:?}")),
     }
 }

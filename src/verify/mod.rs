@@ -66,11 +66,12 @@ pub async fn verify(
     };
     let logs = Logs::read_settled(&site, &progress).await?;
     let mut files = files::check(&site, &logs, &progress).await;
-    if files.has_findings() {
+    for _ in 0..if files.has_findings() { MAX_LOOKS } else { 0 } {
         let catalog = CheckedCatalog::read(&site).await?;
         // A catalog that has only now come to look damaged was caught in a checkpoint, and proves nothing.
         if catalog.damage == logs.catalog.damage {
             files.keep_those_named_by(&catalog.state);
+            break;
         }
     }
     let mut report = Report::new(site, logs, files)?;

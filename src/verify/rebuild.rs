@@ -78,12 +78,7 @@ impl Rebuilder {
         match change {
             Change::Flush(flush) => self.region(&flush.table, flush.region).is_some(),
             Change::Compaction(Compaction { table, region, compacted }) => {
-                self.region(table, *region).is_some_and(|region| {
-                    let mut files = region.flushed.files.iter().map(Some).collect();
-                    let probe = crate::region::Compacted { output: None, ..compacted.clone() };
-                    probe.apply_to(&mut files, |file| file.expect("none is added"), |_| None).len()
-                        == probe.inputs.len()
-                })
+                self.region(table, *region).is_some_and(|region| compacted.fits(&region.flushed.files))
             }
             Change::ReplaceRegions(Replacement { table, dropped, added }) => {
                 let dropped = dropped.iter().map(|id| self.region(table, *id)).collect::<Option<Vec<_>>>();

@@ -100,6 +100,9 @@ impl Report {
                     .entry(name.clone())
                     .or_insert(NamespaceDescriptor { name: name.into(), configuration: vec![] });
             }
+            if logs.catalog.has_lost_edits {
+                state.forget_owners();
+            }
             let state = state.amended(|flushed| replace_files(flushed, &successors))?;
             checkpoint::write(storage, position, &checkpoint::of(&state).seal())?;
             Ok(folder)

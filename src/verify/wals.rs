@@ -57,7 +57,9 @@ pub async fn check(site: &Site, state: &State, unnamed: &[u64], progress: &Progr
         }
     }
     let mut checked = Vec::new();
-    for wal in wals.into_values() {
+    let mut wals: Vec<_> = wals.into_values().collect();
+    wals.sort_by_key(Wal::replay_order);
+    for wal in wals {
         checked.push(check_one(wal_place(&site.env, &site.storage, wal), wal, &mut trails, progress).await?);
     }
     Ok(checked)
@@ -70,7 +72,7 @@ async fn discover(site: &Site, boot: u64) -> Result<Option<Wal>> {
         for (floor, _) in list_numbered(storage, &folder)? {
             let object = storage.read(&numbered(&folder, floor))?.unwrap_or_default();
             if let Some(header) = Pieces::new(object, None).find_map(|(_, piece)| piece.header()) {
-                return Ok(Some(Wal { boot, id: header.log, floor }));
+                return Ok(Some(Wal { boot, id: header.log, floor, burial: 0 }));
             }
         }
         Ok(None)

@@ -23,12 +23,19 @@ const MAX_CONNECTIONS: usize = 4096;
 const WRITE_BYTES: usize = 64 << 10;
 
 /// Serves until `stop`. A request that arrives after a tree was sent sees that tree, or a later one.
-pub async fn serve(listener: TcpListener, tree: watch::Receiver<Arc<Tree>>, stop: impl Future<Output = ()>) {
+///
+/// Unless `is_current` says that the tree can be trusted, it hangs up, so that clients try another of their quorum.
+pub async fn serve(
+    listener: TcpListener,
+    tree: watch::Receiver<Arc<Tree>>,
+    is_current: impl Fn() -> bool + Clone + Send + 'static,
+    stop: impl Future<Output = ()>,
+) {
     let env = Env::system();
     let source = Source { history: Arc::new(Mutex::new(History::new(env.now()))), tree, env };
     Acceptor { name: "ZooKeeper", max_connections: MAX_CONNECTIONS, refusal: Vec::new() }
         .run(listener, stop, |stream, stopping| {
-            let conversation = converse(stream, source.clone());
+            let conversation = converse(stream, source.clone(), is_current.clone());
             async {
                 tokio::select! {
                     outcome = conversation => tracing::debug!(?outcome, "a ZooKeeper connection has ended"),
@@ -55,10 +62,10 @@ impl Source {
     }
 }
 
-async fn converse(mut stream: TcpStream, mut source: Source) -> io::Result<()> {
+async fn converse(mut stream: TcpStream, mut source: Source, is_current: impl Fn() -> bool) -> io::Result<()> {
     let mut session = Session::new((source.env.random() >> 1).max(1) as i64, source.view());
     let mut deadline = Instant::now() + session.timeout();
-    loop {
+    while is_current() {
         let mut out = Vec::new();
         session.observe(source.view(), &mut out);
         let step = loop {

@@ -25,7 +25,13 @@ fn server_name() -> pb::ServerName {
 fn tree(tables: &[(&str, bool)]) -> Arc<Tree> {
     let tables = tables.iter().map(|&(name, enabled)| (name.into(), enabled)).collect();
     let (parent, cluster_id) = ("/hbase".into(), "id".into());
-    Arc::new(Tree::new(&Cluster { parent, cluster_id, server: server_name(), info_port: 16010, tables }))
+    Arc::new(Tree::new(&Cluster {
+        parent,
+        cluster_id,
+        master: Some((server_name(), 16010)),
+        servers: vec![(server_name(), false)],
+        tables,
+    }))
 }
 
 /// Also the layout of a frame.
@@ -159,7 +165,13 @@ fn the_znodes_describe_the_cluster() {
 fn a_parent_may_be_nested_or_the_root() {
     for (parent, node) in [("/a/b/", "/a/b/master"), ("/", "/master")] {
         let (parent, cluster_id) = (parent.into(), String::new());
-        let tree = Tree::new(&Cluster { parent, cluster_id, server: server_name(), info_port: 0, tables: Vec::new() });
+        let tree = Tree::new(&Cluster {
+            parent,
+            cluster_id,
+            master: Some((server_name(), 0)),
+            servers: Vec::new(),
+            tables: Vec::new(),
+        });
         assert!(watches::lineage(node).all(|path| tree.nodes.contains_key(path)), "{:?}", tree.nodes.keys());
     }
 }
@@ -276,7 +288,7 @@ async fn over_a_socket_changes_show_at_once_and_a_silent_session_ends() {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let mut stream = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
     let (trees, receiver) = watch::channel(tree(&[]));
-    tokio::spawn(serve(listener, receiver, std::future::pending()));
+    tokio::spawn(serve(listener, receiver, || true, std::future::pending()));
     exchange(&mut stream, &connect(0, 6_000, 0, b"")).await;
 
     trees.send_replace(tree(&[("t", true)]));

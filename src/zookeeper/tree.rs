@@ -20,9 +20,10 @@ pub struct Cluster {
     /// `zookeeper.znode.parent`, usually `/hbase`.
     pub parent: String,
     pub cluster_id: String,
-    /// The master, which also serves `hbase:meta`.
-    pub server: pb::ServerName,
-    pub info_port: u16,
+    /// The master, which also serves `hbase:meta`, with its HTTP port.
+    pub master: Option<(pb::ServerName, u32)>,
+    /// All, each with whether it is decommissioned.
+    pub servers: Vec<(pb::ServerName, bool)>,
     /// Each table's name, and whether it is enabled. Only 1.x clients look here.
     pub tables: Vec<(String, bool)>,
 }
@@ -42,18 +43,30 @@ pub(super) struct Node {
 
 impl Tree {
     pub fn new(cluster: &Cluster) -> Self {
-        let Cluster { parent, cluster_id, server, info_port, tables } = cluster;
-        let master = pb::Master { master: server.clone(), rpc_version: Some(0), info_port: Some((*info_port).into()) };
-        let open = pb::region_state::State::Open.into();
-        let meta = pb::MetaRegionServer { server: server.clone(), rpc_version: Some(0), state: Some(open) };
-
+        let Cluster { parent, cluster_id, master, servers, tables } = cluster;
+        let master_data = |master: &pb::ServerName, info_port| {
+            znode_data(&pb::Master { master: master.clone(), rpc_version: Some(0), info_port })
+        };
         let mut tree = Self::default();
         let mut add = |path: &str, data| tree.insert(&format!("{parent}/{path}"), data);
         add("hbaseid", znode_data(&pb::ClusterId { cluster_id: cluster_id.clone() }));
-        add("master", znode_data(&master));
-        add("meta-region-server", znode_data(&meta));
-        add(&format!("rs/{},{},{}", server.host_name, server.port(), server.start_code()), Vec::new());
+        if let Some((server, info_port)) = master {
+            let (server, state) = (server.clone(), Some(pb::region_state::State::Open.into()));
+            add("master", master_data(&server, Some(*info_port)));
+            add("meta-region-server", znode_data(&pb::MetaRegionServer { server, rpc_version: Some(0), state }));
+        }
+        add("rs", Vec::new());
         add("backup-masters", Vec::new());
+        for (server, is_decommissioned) in servers {
+            let name = format!("{},{},{}", server.host_name, server.port(), server.start_code());
+            add(&format!("rs/{name}"), Vec::new());
+            if master.as_ref().is_none_or(|(master, _)| master != server) {
+                add(&format!("backup-masters/{name}"), master_data(server, None));
+            }
+            if *is_decommissioned {
+                add(&format!("draining/{name}"), Vec::new());
+            }
+        }
         add("table", Vec::new());
         for (table, enabled) in tables {
             use pb::deprecated_table_state::State;

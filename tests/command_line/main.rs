@@ -121,6 +121,12 @@ fn a_refused_start_names_its_cause_and_changes_nothing() {
     assert_refused(directory, &["--memory", "4"], "--memory");
     assert_refused(directory, &["--data", "hdfs://namenode/hbase"], "s3://bucket/prefix");
     assert_refused(directory, &["--data", "s3://bucket", "--wal-sync", "buffered"], "directories only");
+    assert_refused(directory, &["--etcd", "127.0.0.1:1"], "must be buckets");
+    for (option, value, cause) in
+        [("--etcd", "ftp://host", "neither http nor https"), ("--etcd-ca", "no.pem", "no.pem")]
+    {
+        assert_refused(directory, &["--data", "s3://bucket", "--etcd", "127.0.0.1:1", option, value], cause);
+    }
     fs::write(directory.join("hbase.version"), "").unwrap();
     assert_refused(directory, &["--data", "."], "real HBase");
     assert_refused(directory, &["--data", "hbase.version"], "not a directory");

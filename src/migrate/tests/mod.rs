@@ -47,6 +47,9 @@ impl Site {
     /// Runs `test` on a server that may use the site's folder alone, and then ends it as a kill would.
     fn serve<T>(&self, test: impl AsyncFnOnce(&Arc<Node>) -> T) -> T {
         let options = NodeOptions {
+            info_port: 0,
+            cluster: None,
+            may_end_cluster: false,
             host_name: "host".into(),
             port: 1,
             memory: Memory { total_bytes: 64 << 20 },

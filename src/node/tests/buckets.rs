@@ -27,7 +27,9 @@ fn an_old_owner_serves_nothing_once_a_new_one_does() {
             assert!(old.check_lease().is_err(), "seed {seed}");
             assert!(matches!(old.failed().await, Error::Fenced(_)), "seed {seed}");
             assert_eq!(old.successor().await.as_deref(), Some("successor:1"));
-            assert_eq!(increment(&new.regions()[0], "r", 0).await, Ok(count + 1), "seed {seed}");
+            // The increment that failed may have been durable.
+            let sum = increment(&new.regions()[0], "r", 0).await.unwrap();
+            assert!((count + 1..=count + 2).contains(&sum), "seed {seed}");
         });
     }
 }

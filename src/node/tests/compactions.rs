@@ -46,12 +46,15 @@ fn a_request_shows_at_once_and_drops_markers_with_what_they_hide() {
         flush_each(node, region, [put("a", "f:q", 1, "1"), put("a", "f:q", 2, "2"), put("b", "f:q", 1, "1"), marker])
             .await;
         wait_days(node, 0).await;
-        assert_eq!((region.file_totals().0, region.last_major_compaction()), (4, 0));
+        assert_eq!(
+            (region.file_totals().0, crate::region::Reference::last_major_compaction(&region.references())),
+            (4, 0)
+        );
         node.request_compaction(region, None, true).unwrap();
         assert_eq!(region.compaction_state(), CompactionState { is_minor: false, is_major: true });
         compact(node, region, true).await;
         assert_eq!(raw(region), ["a f:q=2"]);
-        assert!(region.last_major_compaction() > 0);
+        assert!(crate::region::Reference::last_major_compaction(&region.references()) > 0);
     });
 }
 

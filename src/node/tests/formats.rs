@@ -16,7 +16,7 @@ fn copy_into(storage: &Simulated, root: &Path, folder: &Path) {
     }
 }
 
-fn fixture(name: &str, medium: Medium) -> Simulated {
+pub fn fixture(name: &str, medium: Medium) -> Simulated {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src/node/tests/testdata").join(name);
     let storage = Simulated::new(medium, 1);
     copy_into(&storage, &root, &root);
@@ -68,5 +68,13 @@ fn format_1_in_buckets_opens_whole() {
         assert!(refusal.contains("host:1 ran with --wal simulated"), "{refusal}");
         let node = Node::start(env, data, NodeOptions { wal: Some(wal), ..options() }).await.unwrap();
         assert_eq!(scan_table(&node, &name()), ["a f:q=flushed", "b f:q=first", "c f:q=second"]);
+    });
+}
+
+/// Members in a checkpoint, a burial and an assignment after it, and a region that needs a younger node's WAL first.
+#[test]
+fn format_1_of_a_cluster_opens_whole() {
+    run(1, async |env| {
+        super::cluster::assert_holds_three_rows(&env, &fixture("format-1-cluster", Medium::Bucket)).await
     });
 }

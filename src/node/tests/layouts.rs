@@ -167,7 +167,11 @@ fn a_requested_compaction_outlasts_a_split() {
         region.request_compaction(0, true);
         node.split_region(region.info.name(), Some("m".into())).await.unwrap();
         node.env().sleep(Duration::from_secs(1)).await;
-        assert!(node.regions().iter().all(|daughter| daughter.last_major_compaction() > 0));
+        assert!(
+            node.regions()
+                .iter()
+                .all(|daughter| crate::region::Reference::last_major_compaction(&daughter.references()) > 0)
+        );
     });
 }
 

@@ -1,6 +1,7 @@
 //! The whole engine in a simulated world: one thread, seeded delays and faults, and time that costs nothing.
 
 mod buckets;
+mod cluster;
 mod compactions;
 mod faults;
 mod formats;
@@ -14,13 +15,15 @@ mod writes;
 use std::{ops::Bound, time::Duration};
 
 use bytes::Bytes;
+use hbase_protos as pb;
 
 use super::*;
 use crate::{
-    cell::{Cell, CellBlock, CellParts, Kind, LATEST, TimeRange},
+    cell::{Cell, CellBlock, CellParts, Escaped, Kind, LATEST, TimeRange},
     env::simulated::run,
-    region::{Applied, Cuts, FamilyQuery, Mutation, MutationKind, Nonce, Output, Pace, Query, Scanner, Write},
-    schema::TableDescriptor,
+    error::Error,
+    region::{Applied, Cuts, FamilyQuery, Mutation, MutationKind, Nonce, Output, Pace, Query, Region, Scanner, Write},
+    schema::{TableDescriptor, TableName},
     storage::simulated::{Medium, Simulated},
 };
 
@@ -29,6 +32,9 @@ fn options() -> NodeOptions {
     NodeOptions {
         host_name: "host".into(),
         port: 1,
+        info_port: 2,
+        cluster: None,
+        may_end_cluster: false,
         memory,
         defaults,
         syncs_wal: true,

@@ -132,11 +132,6 @@ impl Region {
         state
     }
 
-    /// When the oldest file that a major compaction wrote was made, or 0.
-    pub fn last_major_compaction(&self) -> Timestamp {
-        self.references().iter().filter(|file| file.is_major).map(|file| file.created_at).min().unwrap_or(0)
-    }
-
     /// The next compaction to run, if one of at most `most_bytes` has been asked for or is worth it. `is_remnant` says
     /// whether most of a file is outside the range of every reference to it.
     pub fn choose_compaction(

@@ -1,5 +1,7 @@
 //! The clients. Like real ones they keep to the server that they know until it fails them, even if it has a successor.
 
+use std::collections::BTreeMap;
+
 use super::{
     model::{Floors, ROWS},
     *,
@@ -9,11 +11,16 @@ use crate::{catalog::SnapshotInfo, region::warm_up};
 struct Client {
     world: Arc<World>,
     random: fastrand::Rng,
-    server: Option<Server>,
+    /// By row.
+    servers: BTreeMap<Option<&'static str>, Server>,
 }
 
 pub fn start(world: &Arc<World>) {
-    let client = || Client { world: world.clone(), random: fastrand::Rng::with_seed(world.env.random()), server: None };
+    let client = || Client {
+        world: world.clone(),
+        random: fastrand::Rng::with_seed(world.env.random()),
+        servers: BTreeMap::new(),
+    };
     (0..ROWS.len()).for_each(|row| world.env.spawn(client().write(row)));
     (0..2).for_each(|_| world.env.spawn(client().read()));
     world.env.spawn(client().count());
@@ -21,16 +28,17 @@ pub fn start(world: &Arc<World>) {
 }
 
 impl Client {
-    /// Runs `call` in a server. A call is given up only for a later server, so none can overtake another in the same.
-    async fn call<F>(&mut self, call: impl FnOnce(Arc<World>, Arc<Node>) -> F)
+    /// Runs `call` in the row's server, or in the master. A call is given up only for another server, so none can
+    /// overtake another in the same.
+    async fn call<F>(&mut self, row: Option<&'static str>, call: impl FnOnce(Arc<World>, Arc<Node>) -> F)
     where
         F: Future<Output = Result<()>> + Send + 'static,
     {
         let world = &self.world;
         world.env.sleep(Duration::from_millis(self.random.u64(..120))).await;
-        let server = match self.server.take() {
+        let server = match self.servers.remove(&row) {
             Some(server) => server,
-            None => world.wait_for_owner(0).await,
+            None => world.wait_for_route(row, 0).await,
         };
         let (sender, answer) = tokio::sync::oneshot::channel();
         let (call, witness, node) = (call(world.clone(), server.node.clone()), world.clone(), server.node.clone());
@@ -41,7 +49,7 @@ impl Client {
         });
         let give_up = async {
             world.env.sleep(Duration::from_millis(500)).await;
-            world.wait_for_owner(server.node.host.boot + 1).await
+            world.wait_for_route(row, server.node.boot()).await
         };
         let is_served = tokio::select! {
             biased;
@@ -49,7 +57,7 @@ impl Client {
             _ = give_up => false,
         };
         if is_served {
-            self.server = Some(server);
+            self.servers.insert(row, server);
         } else {
             world.env.sleep(Duration::from_millis(200)).await;
         }
@@ -58,48 +66,50 @@ impl Client {
     async fn write(mut self, row: usize) {
         loop {
             let (is_delete, width) = (self.random.u8(..5) == 0, self.random.usize(10..400));
-            self.call(|world, node| write(world, node, row, is_delete, width)).await;
+            self.call(Some(ROWS[row]), |world, node| write(world, node, row, is_delete, width)).await;
         }
     }
 
     async fn read(mut self) {
         loop {
             let (row, is_scan) = (self.random.usize(..ROWS.len()), self.random.u8(..4) == 0);
-            self.call(
-                async move |world, node| {
-                    if is_scan { scan(&world, &node, row).await } else { get(&world, &node, row).await }
-                },
-            )
+            self.call(Some(ROWS[row]), async move |world, node| {
+                if is_scan { scan(&world, &node, row).await } else { get(&world, &node, row).await }
+            })
             .await;
         }
     }
 
     async fn count(mut self) {
         loop {
-            self.call(count).await;
+            self.call(Some("counter"), count).await;
         }
     }
 
     async fn administer(mut self) {
         loop {
-            let choice = self.random.u8(..10);
-            self.call(async move |_, node| {
-                let (low, high) = (locate(&node, "a")?, locate(&node, "y")?);
-                let names = [&low, &high].map(|region| region.info.name().clone());
-                let snapshot = SnapshotInfo { name: "s".into(), table: "t".into(), kind: 1, ..Default::default() };
-                match choice {
-                    0 => node.request_compaction(&low, None, true),
-                    1 => node.request_compaction(&high, None, true),
-                    2 => node.flush_region(&low).await.map(drop),
-                    3 => node.flush_region(&high).await.map(drop),
-                    4 | 5 if names[0] == names[1] => node.split_region(&names[0], Some("m".into())).await,
-                    4 => node.merge_regions(&names, false).await,
-                    5 | 6 => node.checkpoint_now().await,
-                    7 if node.catalog.state().snapshots.is_empty() => node.take_snapshot(snapshot).await,
-                    7 => node.delete_snapshot("s").await,
-                    _ => Ok(()),
-                }
-            })
+            let (choice, row) = (self.random.u8(..12), ["a", "y"][self.random.usize(..2)]);
+            self.call(
+                (choice < 4).then_some(row).filter(|_| self.world.route(Some(row)).is_some()),
+                async move |_, node| {
+                    if node.catalog.state().tables.is_empty() {
+                        return node.create_table(&table(&[("BLOCKSIZE", "256")]), vec!["m".into()]).await;
+                    }
+                    let names: Vec<_> = node.servable_regions_of(&name()).iter().map(|it| it.name().clone()).collect();
+                    let snapshot = SnapshotInfo { name: "s".into(), table: "t".into(), kind: 1, ..Default::default() };
+                    match choice {
+                        0 | 1 => node.request_compaction(&locate(&node, row)?, None, true),
+                        2 | 3 => node.flush_region(&locate(&node, row)?).await.map(drop),
+                        4 | 5 if names.len() == 1 => node.split_region(&names[0], Some("m".into())).await,
+                        4 => node.merge_regions(&names, false).await,
+                        5 | 6 => node.checkpoint_now().await,
+                        7 if node.catalog.state().snapshots.is_empty() => node.take_snapshot(snapshot).await,
+                        7 => node.delete_snapshot("s").await,
+                        8 => node.modify_table(&name(), |old| TableDescriptor::parse(old.schema().clone())).await,
+                        _ => node.move_region(&names[usize::from(choice) % names.len()], None).await,
+                    }
+                },
+            )
             .await;
         }
     }

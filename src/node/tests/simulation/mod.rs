@@ -1,8 +1,9 @@
 //! Real servers under clients and faults, all drawn from one seed, beside a model of what has been promised.
 //!
-//! `SIMULATION_SEEDS=5..6` runs only that seed.
+//! `SIMULATION_SEEDS=5..6` runs only that seed. Lone servers and a cluster each play it.
 
 mod clients;
+mod fabric;
 mod faults;
 mod model;
 
@@ -11,9 +12,14 @@ use std::{hash::BuildHasher, ops::Range, panic::catch_unwind, sync::atomic::Orde
 use indicatif::ProgressBar;
 use parking_lot::Mutex;
 
-use self::model::{Model, ROWS};
+use self::{
+    fabric::{Fabric, Former},
+    model::{Model, ROWS},
+};
 use super::*;
 use crate::{
+    catalog::Standing,
+    cluster::simulated::SimulatedEtcd,
     env::{
         Flaw,
         simulated::{Process, plant},
@@ -22,6 +28,7 @@ use crate::{
 };
 
 const FAULTS: usize = 4;
+const NODES: usize = 3;
 /// Nothing takes this long, unless it is stuck.
 const PATIENCE: Duration = Duration::from_secs(600);
 
@@ -32,10 +39,10 @@ struct World {
     wal: Option<Simulated>,
     model: Mutex<Model>,
     processes: Mutex<Vec<Process>>,
-    /// The latest boot that has come to serve. It may have died since.
-    owner: Mutex<Option<Server>>,
-    /// A `watch` would wake its waiters in an order of its own choosing.
-    owner_changed: Notify,
+    /// Each that has come to serve, in that order. It may have died since.
+    servers: Mutex<Vec<Server>>,
+    /// Present for a cluster.
+    fabric: Option<Fabric>,
     /// The first promise to be broken.
     broken: tokio::sync::SetOnce<String>,
 }
@@ -61,75 +68,108 @@ impl World {
         }
     }
 
-    /// Starts a server on a machine whose clock is up to two seconds off. It exits when `serve` would.
     fn launch(self: &Arc<Self>) -> Process {
+        self.launch_after(None)
+    }
+
+    /// Starts a server on a machine whose clock is up to two seconds off. It exits when `serve` would.
+    fn launch_after(self: &Arc<Self>, former: Option<Former>) -> Process {
         let process = Process::new(self.env.random(), self.env.now() + (self.env.random() % 4000) as i64 - 2000);
-        self.processes.lock().push(process.clone());
+        let port = {
+            let mut processes = self.processes.lock();
+            processes.push(process.clone());
+            processes.len() as u16
+        };
         let (world, own) = (self.clone(), process.clone());
         process.env.spawn(async move {
-            match world.serve(&own).await {
+            match world.serve(&own, port, former).await {
                 Ok(()) | Err(Error::Fenced(_) | Error::Storage { .. } | Error::DiskFull(_)) => own.kill(),
+                Err(Error::CannotStart(why)) if why.contains("with another etcd") => own.kill(),
                 Err(error) => world.require(Err(format!("a start failed: {error}"))),
             }
         });
         process
     }
 
-    async fn serve(&self, process: &Process) -> Result<()> {
+    async fn serve(self: &Arc<Self>, process: &Process, port: u16, former: Option<Former>) -> Result<()> {
         let defaults = TableDefaults { flush_size_bytes: 2 << 10, ..TableDefaults::default() };
-        let options = NodeOptions { defaults, wal: self.wal_storage(), ..options() };
+        let (cluster, etcd) = self.cluster_options(&process.env, port, former).unzip();
+        let options = NodeOptions { defaults, port, cluster, wal: self.wal_storage(), ..options() };
         let node = Node::start(process.env.clone(), Arc::new(self.data.clone()), options).await?;
-        if self.owner.lock().is_none() && node.regions().is_empty() {
-            node.create_table(&table(&[("BLOCKSIZE", "256")]), vec!["m".into()]).await?;
+        self.servers.lock().push(Server { process: process.clone(), node: node.clone() });
+        if let Error::Expelled(why) = node.failed().await
+            && why.contains("refuses")
+        {
+            self.require(Err(why));
         }
-        if self.owner.lock().as_ref().is_none_or(|owner| owner.node.host.boot < node.host.boot) {
-            *self.owner.lock() = Some(Server { process: process.clone(), node: node.clone() });
-            self.owner_changed.notify_waiters();
-        }
-        drop(node.failed().await);
         // It goes on answering while it looks for its successor.
         process.env.sleep(Duration::from_millis(300)).await;
+        let has_stopped =
+            node.catalog.state().members.get(&node.boot()).is_some_and(|it| it.standing() == Standing::Leaving);
+        if let (Some(epoch), Some(etcd), false) = (node.resign().await, etcd, has_stopped) {
+            self.launch_after(Some(Former { etcd, epoch }));
+        }
         Ok(())
     }
 
     fn kill_all(&self) {
-        self.processes.lock().drain(..).for_each(|process| process.kill());
+        self.processes.lock().iter().for_each(Process::kill);
     }
 
-    /// A live one, of this boot or a later.
-    async fn wait_for_owner(&self, least_boot: u64) -> Server {
-        let fits = |owner: &Server| owner.process.is_alive() && owner.node.host.boot >= least_boot;
+    /// The latest live one that fits.
+    fn server(&self, fits: impl Fn(&Node) -> bool) -> Option<Server> {
+        self.servers.lock().iter().rfind(|server| server.process.is_alive() && fits(&server.node)).cloned()
+    }
+
+    /// The one with the newest catalog, alive or not.
+    fn best_informed(&self) -> Option<Arc<Node>> {
+        self.servers.lock().iter().map(|server| &server.node).max_by_key(|node| node.catalog.position()).cloned()
+    }
+
+    /// The live server that the catalog names for the row, or without one the master.
+    fn route(&self, row: Option<&str>) -> Option<Server> {
+        let node = self.best_informed()?;
+        let state = node.catalog.state();
+        let boot = match row {
+            Some(row) => state.servable_regions().find(|region| region.info.contains(row.as_bytes()))?.owner,
+            None => state.cluster.master,
+        };
+        self.server(|node| node.boot() == boot)
+    }
+
+    /// Until that is another than this boot.
+    async fn wait_for_route(&self, row: Option<&str>, not_boot: u64) -> Server {
         loop {
-            if let Some(owner) = self.owner.lock().clone().filter(fits) {
-                return owner;
+            if let Some(server) = self.route(row).filter(|server| server.node.boot() != not_boot) {
+                return server;
             }
-            self.owner_changed.notified().await;
+            self.env.sleep(Duration::from_millis(100)).await;
         }
     }
 
-    /// Does a supervisor's job.
-    async fn ensure_owner(self: &Arc<Self>) -> Server {
+    /// Does a supervisor's job, and returns the master once the table is served.
+    async fn supervise(self: &Arc<Self>) -> Server {
         loop {
-            if !self.processes.lock().iter().any(Process::is_alive) {
-                self.launch();
+            let alive = self.processes.lock().iter().filter(|process| process.is_alive()).count();
+            (alive..if self.fabric.is_some() { NODES } else { 1 }).for_each(|_| drop(self.launch()));
+            if let Some(master) = self.route(Some(ROWS[0])).and(self.route(None)) {
+                return master;
             }
-            if let Some(owner) = self.env.timeout(Duration::from_millis(500), self.wait_for_owner(0)).await {
-                return owner;
-            }
+            self.env.sleep(Duration::from_millis(300)).await;
         }
     }
 
-    /// Only a server that has a successor may miss a file.
+    /// Only a server that has been buried may miss a file.
     fn judge(&self, node: &Node, outcome: &Result<()>) {
-        if self.owner.lock().as_ref().is_some_and(|owner| owner.node.host.boot > node.host.boot) {
-            return;
-        }
+        let best = self.best_informed().unwrap();
+        let state = best.catalog.state();
         if let Err(error) = outcome
+            && state.members.contains_key(&node.boot())
             && (matches!(error, Error::Corrupt { .. }) || error.to_string().contains("it is gone"))
         {
             self.require(Err(format!("a call failed: {error}")));
         }
-        let gone = node.catalog.state().claims.names().filter(|name| !self.data.has(name)).min().map(str::to_owned);
+        let gone = state.claims.names().filter(|name| !self.data.has(name)).min().map(str::to_owned);
         self.require(gone.map_or(Ok(()), |name| Err(format!("{name} is live, and has been deleted"))));
     }
 
@@ -147,7 +187,7 @@ impl World {
         };
         let (reads, count, floors) = self.progress();
         loop {
-            self.ensure_owner().await;
+            self.supervise().await;
             let now = self.progress();
             if now.0 > reads && now.1 > count && (0..ROWS.len()).all(|row| now.2[row] > floors[row]) {
                 break;
@@ -157,7 +197,7 @@ impl World {
         self.kill_all();
         self.stores().for_each(Simulated::cut_power);
         // The clients never hear of this one.
-        let options = NodeOptions { wal: self.wal_storage(), ..options() };
+        let options = NodeOptions { wal: self.wal_storage(), may_end_cluster: true, ..options() };
         let last_life = async {
             let node = Node::start(self.env.clone(), Arc::new(self.data.clone()), options).await?;
             node.switch_compactions(false);
@@ -176,10 +216,11 @@ impl World {
     }
 
     fn describe_stall(&self) -> String {
-        let owner = self.owner.lock().clone().map(|Server { process, node }| {
-            (node.host.boot, process.is_alive(), node.check_lease(), node.host.check_space(), node.regions().len())
-        });
-        format!("it has not recovered. Its last owner is {owner:?}, and {:?}", self.model.lock())
+        let describe = |Server { node, .. }: &Server| {
+            (node.boot(), node.is_master(), node.check_lease(), node.host.check_space(), node.regions().len())
+        };
+        let servers: Vec<_> = self.servers.lock().iter().filter(|it| it.process.is_alive()).map(describe).collect();
+        format!("it has not recovered. Its servers are {servers:?}, and {:?}", self.model.lock())
     }
 
     fn progress(&self) -> (u64, i64, model::Floors) {
@@ -189,8 +230,9 @@ impl World {
 }
 
 /// Returns a digest of all that happened.
-fn simulate(seed: u64) -> Result<u64, String> {
+fn simulate(seed: u64, is_cluster: bool) -> Result<u64, String> {
     let (data, wal) = match seed % 8 {
+        0..3 if is_cluster => (Medium::Bucket, None),
         0 | 1 => (Medium::Disk, None),
         2 => (Medium::Bucket, Some(Medium::Disk)),
         3 => (Medium::Bucket, Some(Medium::Bucket)),
@@ -204,13 +246,16 @@ fn simulate(seed: u64) -> Result<u64, String> {
             store.set_trouble([0, 1, 5][random.usize(..3)]);
             store
         };
-        let (data, wal, (model, processes, owner, owner_changed, broken)) =
-            (store(data), wal.map(store), Default::default());
-        let world = Arc::new(World { env: env.clone(), data, wal, model, processes, owner, owner_changed, broken });
+        let (data, wal, (model, processes, servers, broken)) = (store(data), wal.map(store), Default::default());
+        let fabric = is_cluster.then(|| Fabric { etcd: SimulatedEtcd::start(&env).into(), cuts: Mutex::default() });
+        let world = Arc::new(World { env: env.clone(), data, wal, model, processes, servers, fabric, broken });
         clients::start(&world);
         let story = async {
             for _ in 0..FAULTS {
-                faults::inflict_one(&world, &mut random).await;
+                match &world.fabric {
+                    Some(fabric) => faults::inflict_on_cluster(&world, fabric, &mut random).await,
+                    None => faults::inflict_one(&world, &mut random).await,
+                }
             }
             world.recover().await;
         };
@@ -221,17 +266,19 @@ fn simulate(seed: u64) -> Result<u64, String> {
         }
         let digest =
             foldhash::fast::FixedState::default().hash_one((&*world.model.lock(), world.data.names(), env.uptime()));
+        // A node's links hold the world.
+        world.servers.lock().clear();
         world.broken.get().cloned().map_or(Ok(digest), Err)
     })
 }
 
 /// The failures, on all cores. It stops at about the tenth.
-fn failures(seeds: Range<u64>) -> Vec<String> {
+fn failures(seeds: Range<u64>, is_cluster: bool) -> Vec<String> {
     let (next, failures) = (AtomicU64::new(seeds.start), Mutex::new(Vec::new()));
     let work = || {
         let seeds = std::iter::repeat_with(|| next.fetch_add(1, Relaxed)).take_while(|seed| *seed < seeds.end);
         for seed in seeds.take_while(|_| failures.lock().len() < 10) {
-            let outcome = catch_unwind(|| simulate(seed)).unwrap_or_else(|_| Err("it panicked".into()));
+            let outcome = catch_unwind(|| simulate(seed, is_cluster)).unwrap_or_else(|_| Err("it panicked".into()));
             failures.lock().extend(outcome.err().map(|why| format!("seed {seed}: {why}")));
         }
     };
@@ -240,27 +287,40 @@ fn failures(seeds: Range<u64>) -> Vec<String> {
     failures.into_inner()
 }
 
-#[test]
-fn no_seed_breaks_a_promise() {
-    let seeds = std::env::var("SIMULATION_SEEDS").unwrap_or_else(|_| "0..160".into());
+fn play_seeds(usual: &str, is_cluster: bool) {
+    let seeds = std::env::var("SIMULATION_SEEDS").unwrap_or_else(|_| usual.into());
     let (first, end) = seeds.split_once("..").expect("the form is FIRST..END");
-    let failures = failures(first.parse().unwrap()..end.parse().unwrap());
+    let failures = failures(first.parse().unwrap()..end.parse().unwrap(), is_cluster);
     assert!(failures.is_empty(), "{failures:#?}");
 }
 
 #[test]
+fn no_seed_breaks_a_promise() {
+    play_seeds("0..160", false);
+}
+
+#[test]
+fn no_seed_breaks_a_cluster() {
+    play_seeds("0..24", true);
+}
+
+#[test]
 fn a_seed_always_does_the_same() {
-    assert!((0..8).all(|seed| simulate(seed) == simulate(seed) && simulate(seed) != simulate(seed + 8)));
+    for (seed, is_cluster) in (0..8).map(|seed| (seed, false)).chain((0..4).map(|seed| (seed, true))) {
+        let digest = simulate(seed, is_cluster);
+        assert!(digest == simulate(seed, is_cluster) && digest != simulate(seed + 8, is_cluster));
+    }
 }
 
 #[test]
 fn each_planted_flaw_is_found() {
-    for flaw in [Flaw::SkippedSync, Flaw::SkippedFence, Flaw::EarlyDelete] {
+    let alone = [Flaw::SkippedSync, Flaw::SkippedFence, Flaw::EarlyDelete].map(|flaw| (flaw, false));
+    for (flaw, is_cluster) in alone.into_iter().chain([(Flaw::IgnoredLease, true)]) {
         plant(Some(flaw));
-        let found = (0..200).find_map(|seed| Some((seed, simulate(seed).err()?)));
+        let found = (0..200).find_map(|seed| Some((seed, simulate(seed, is_cluster).err()?)));
         plant(None);
         let (seed, why) = found.unwrap_or_else(|| panic!("{flaw:?} was missed"));
-        assert!(simulate(seed).is_ok(), "seed {seed} fails without {flaw:?} too");
+        assert!(simulate(seed, is_cluster).is_ok(), "seed {seed} fails without {flaw:?} too");
         println!("{flaw:?} is found by seed {seed}: {why}");
     }
 }
