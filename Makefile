@@ -1,12 +1,15 @@
-# `make test` needs Rust, a JDK, Maven and micromamba, with which it installs MinIO and JDK 8.
+# `make test` needs Rust, a JDK, Maven and micromamba, with which it installs MinIO, etcd and JDK 8.
 
 MAVEN := mvn --batch-mode --no-transfer-progress --file compat-tests/pom.xml
 KILL_ROUNDS ?= 5
 EVERY_LAYOUT ?= false
 SEEDS ?= 0..100000
+CLUSTER_SEEDS ?= 0..10000
 # The lists in compat-tests/upstream/lists that test-upstream runs, and a regex that narrows them.
 LISTS ?= data filters regions admin snapshots bulkload
 ONLY ?= .
+# What it runs them on: directory, bucket, cluster or hbase.
+SERVER ?= directory
 export ONLY
 # Connectors for test-connectors to run (all), and servers: directory (the default), bucket or hbase.
 CONNECTORS ?=
@@ -15,8 +18,8 @@ PACKAGES = $(if $(filter Linux,$(shell uname)),--workspace)
 DIST = grampus-$(shell cargo pkgid --package grampus | sed 's/.*[\#@]//')-$(shell rustc --print host-tuple)
 
 .PHONY: test test-full test-rust test-java test-hbase test-upstream test-differential test-clients test-install
-.PHONY: test-connectors test-main-connectors test-migration test-simulation
-.PHONY: lint lint-rust lint-java lint-others binary shell fuzz bench soak dist
+.PHONY: test-connectors test-main-connectors test-migration test-simulation test-cluster
+.PHONY: lint lint-rust lint-java lint-others binary cluster shell fuzz bench soak dist
 # The Java targets share compat-tests/target.
 .NOTPARALLEL:
 
@@ -25,16 +28,26 @@ test: lint-rust lint-java test-rust test-java test-main-connectors
 test-full: KILL_ROUNDS = 20
 test-full: EVERY_LAYOUT = true
 test-full: lint test test-simulation test-upstream test-differential test-clients test-connectors test-migration test-install
+test-full: test-cluster
+
+# Three nodes, of which the tests know only the first.
+test-cluster: binary
+	@scripts/minio >/dev/null
+	@scripts/etcd >/dev/null
+	$(MAVEN) test -Dgrampus.servers=cluster -Dgroups=same-as-hbase $(JUNIT)
+	$(MAKE) test-upstream SERVER=cluster
 
 test-rust:
 	cargo test --locked $(PACKAGES)
 
 test-simulation:
 	SIMULATION_SEEDS=$(SEEDS) cargo test --locked --profile quick --lib no_seed_breaks_a_promise
+	SIMULATION_SEEDS=$(CLUSTER_SEEDS) cargo test --locked --profile quick --lib no_seed_breaks_a_cluster
 
 # To run one class, pass JUNIT=-Dtest=AdminTest.
 test-java: binary
 	@scripts/minio >/dev/null
+	@scripts/etcd >/dev/null
 	cargo build --locked --example descriptors
 	$(MAVEN) test -DexcludedGroups=migration -Dgrampus.kill.rounds=$(KILL_ROUNDS) -Dgrampus.every.layout=$(EVERY_LAYOUT) $(JUNIT)
 
@@ -43,7 +56,7 @@ test-hbase:
 	$(MAVEN) test -Dgrampus.servers=hbase -Dgroups=same-as-hbase $(JUNIT)
 
 test-upstream: binary
-	scripts/java grampus.harness.Serve directory compat-tests/upstream/run {port} \
+	scripts/java grampus.harness.Serve $(SERVER) compat-tests/upstream/run {port} \
 	  $(patsubst %,compat-tests/upstream/lists/%.txt,$(basename $(LISTS))) --only "$$ONLY"
 
 test-differential: binary
@@ -84,6 +97,9 @@ binary:
 ifndef GRAMPUS_BINARY
 	cargo build --locked --profile quick
 endif
+
+cluster: binary
+	@scripts/cluster
 
 shell:
 	@scripts/stock/shell 2181

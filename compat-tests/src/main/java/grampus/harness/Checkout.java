@@ -42,4 +42,10 @@ public final class Checkout {
       throw new UncheckedIOException(e);
     }
   }
+
+  /** The path of a program, which the script of that name finds or installs. */
+  static String tool(String name) throws IOException {
+    String printed = Child.run(new ProcessBuilder(path("scripts/" + name).toString())).strip();
+    return printed.substring(printed.lastIndexOf('\n') + 1);
+  }
 }

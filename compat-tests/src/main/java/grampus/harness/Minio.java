@@ -4,7 +4,6 @@ import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.List;
 import java.util.Map;
 
 /** This JVM's one MinIO server: on loopback, with static keys and one bucket. */
@@ -19,12 +18,11 @@ final class Minio {
   private final Child child;
 
   private Minio() throws IOException {
-    List<String> printed = Child.run(new ProcessBuilder(Checkout.path("scripts/minio").toString())).lines().toList();
     Path folder = Checkout.newFolder("minio");
     drive = folder.resolve("drive");
     // MinIO takes each folder on its drive for a bucket.
     Files.createDirectories(drive.resolve(BUCKET));
-    ProcessBuilder builder = new ProcessBuilder(printed.get(printed.size() - 1), "server", "--quiet",
+    ProcessBuilder builder = new ProcessBuilder(Checkout.tool("minio"), "server", "--quiet",
         "--address", Loopback.HOST + ":" + port, "--certs-dir", folder.resolve("certs").toString(), drive.toString());
     builder.environment().putAll(Map.of("MINIO_ROOT_USER", ACCESS_KEY, "MINIO_ROOT_PASSWORD", SECRET_KEY,
         "MINIO_UPDATE", "off", "MINIO_BROWSER", "off"));

@@ -5,8 +5,8 @@ import java.util.List;
 import java.util.Locale;
 
 /**
- * Runs a command against a new server and exits with its status: {@code Serve directory|bucket|hbase COMMAND...}.
- * Each {@code {port}} in the command becomes the server's ZooKeeper port.
+ * Runs a command against a new server and exits with its status: {@code Serve directory|bucket|cluster|hbase
+ * COMMAND...}. Each {@code {port}} in the command becomes the server's ZooKeeper port.
  */
 public final class Serve {
   private Serve() {}

@@ -9,6 +9,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.stream.Stream;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.hbase.HBaseConfiguration;
 import org.apache.hadoop.hbase.HConstants;
@@ -22,9 +23,9 @@ import org.apache.hadoop.hbase.client.ConnectionFactory;
  * number of times on the same ports and data. Closing it, or the end of the JVM, kills it and deletes the folder.
  */
 public final class Server implements AutoCloseable {
-  /** What answers the client: Grampus on a directory, Grampus on a MinIO bucket, or real HBase. */
+  /** What answers the client: Grampus on a directory, on a MinIO bucket, or with two more nodes; or real HBase. */
   public enum Kind {
-    DIRECTORY, BUCKET, HBASE;
+    DIRECTORY, BUCKET, CLUSTER, HBASE;
 
     @Override
     public String toString() {
@@ -41,6 +42,9 @@ public final class Server implements AutoCloseable {
   private final Map<String, String> environment = new HashMap<>();
   /** ZooKeeper's port. The next two are HTTP and RPC, or HBase's master and region server. */
   private final int firstPort = Loopback.freePorts(3);
+  /** A cluster's other nodes. They start after this one first has, and run until it is closed. */
+  private final List<Server> peers = new ArrayList<>();
+  private int advertisedPort = rpcPort();
   private List<String> launcher = List.of();
   private String data;
   private volatile Child child;
@@ -49,7 +53,10 @@ public final class Server implements AutoCloseable {
     this.kind = kind;
     folder = Checkout.newFolder(kind.toString());
     data = folder.resolve("data").toString();
-    if (kind == Kind.BUCKET) {
+    if (kind == Kind.CLUSTER) {
+      environment.put("GRAMPUS_ETCD", Etcd.shared().url());
+    }
+    if (isOnBucket()) {
       data = "s3://" + Minio.BUCKET + "/" + folder.getFileName();
       environment.putAll(Minio.shared().clientEnvironment());
       // MinIO answers so soon that the default ceiling would set the pace of every test.
@@ -76,6 +83,13 @@ public final class Server implements AutoCloseable {
 
   public static Server hbase(String... settings) {
     return of(Kind.HBASE, settings);
+  }
+
+  /** Another unstarted process of this HBase, with the same root and ZooKeeper. */
+  public Server besideHbase(String... settings) {
+    return hbase(settings).setting(HConstants.HBASE_DIR, "file://" + data + "/root")
+        .setting(HConstants.ZOOKEEPER_CLIENT_PORT, zookeeperPort())
+        .setting("hbase.zookeeper.property.clientPortAddress", Loopback.HOST);
   }
 
   /** This JVM's one started server of a kind, with default settings. Callers must not stop or close it. */
@@ -133,8 +147,29 @@ public final class Server implements AutoCloseable {
   /** Starts the server and waits until it serves. */
   public Server start() throws IOException {
     launch();
-    child.awaitReady(kind == Kind.HBASE ? this::hbaseServes : () -> Loopback.answersOk(httpPort(), "/ready"));
+    child.awaitReady(kind == Kind.HBASE ? this::hbaseServes : this::isReady);
+    while (kind == Kind.CLUSTER && peers.size() < 2) {
+      Server peer = bucket(arguments.toArray(String[]::new)).data(data);
+      peer.environment.putAll(environment);
+      peers.add(peer);
+      peer.start();
+    }
     return this;
+  }
+
+  /** What Grampus says of itself. */
+  public boolean isReady() {
+    return Loopback.answersOk(httpPort(), "/ready");
+  }
+
+  /** Has clients and other nodes reach it through this port of loopback. */
+  public Server advertise(int port) {
+    advertisedPort = port;
+    return arguments("--advertise", Loopback.HOST + ":" + port);
+  }
+
+  public int advertisedPort() {
+    return advertisedPort;
   }
 
   /** Starts the server in a new, empty working directory, and does not wait. */
@@ -207,6 +242,11 @@ public final class Server implements AutoCloseable {
     return firstPort + 2;
   }
 
+  /** With those of a cluster's other nodes, in rising order. */
+  public List<Integer> rpcPorts() {
+    return Stream.concat(Stream.of(this), peers.stream()).map(Server::rpcPort).toList();
+  }
+
   /** The master's port, which for Grampus is the region server's. */
   public int masterPort() {
     return kind == Kind.HBASE ? firstPort + 1 : rpcPort();
@@ -217,7 +257,7 @@ public final class Server implements AutoCloseable {
   }
 
   public Path dataDirectory() {
-    if (kind == Kind.BUCKET) {
+    if (isOnBucket()) {
       throw new IllegalStateException("a server on a bucket has no data directory");
     }
     return Path.of(data);
@@ -227,13 +267,14 @@ public final class Server implements AutoCloseable {
   public Path tableFiles() {
     return switch (kind) {
       case DIRECTORY -> dataDirectory().resolve("data");
-      case BUCKET -> Minio.shared().folder(data.substring(data.lastIndexOf('/') + 1)).resolve("data");
+      case BUCKET, CLUSTER -> Minio.shared().folder(data.substring(data.lastIndexOf('/') + 1)).resolve("data");
       case HBASE -> dataDirectory().resolve("root/data/default");
     };
   }
 
   @Override
   public synchronized void close() {
+    peers.forEach(Server::close);
     if (child != null) {
       kill();
     }
@@ -245,6 +286,10 @@ public final class Server implements AutoCloseable {
   @Override
   public String toString() {
     return kind.toString();
+  }
+
+  private boolean isOnBucket() {
+    return kind == Kind.BUCKET || kind == Kind.CLUSTER;
   }
 
   private List<String> command() {

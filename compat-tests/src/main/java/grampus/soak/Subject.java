@@ -17,6 +17,7 @@ import org.apache.hadoop.hbase.client.Connection;
 import org.apache.hadoop.hbase.client.ConnectionFactory;
 import org.apache.hadoop.hbase.client.Scan;
 import org.apache.hadoop.hbase.client.Table;
+import org.apache.hadoop.hbase.client.TableDescriptor;
 import org.apache.hadoop.hbase.client.TableDescriptorBuilder;
 
 /** A server of its own with one table, and a client with default settings. */
@@ -60,15 +61,25 @@ final class Subject implements AutoCloseable {
 
   /** A table that never expires, whose regions share so many rows evenly. */
   void createSplit(int regions, int rows) throws IOException {
-    create(HConstants.FOREVER, IntStream.range(1, regions)
+    try (Admin admin = connection.getAdmin()) {
+      createSplit(admin, TABLE, regions, rows);
+    }
+  }
+
+  static void createSplit(Admin admin, TableName name, int regions, int rows) throws IOException {
+    admin.createTable(schema(name, HConstants.FOREVER), IntStream.range(1, regions)
         .mapToObj(region -> Rows.key((int) ((long) region * rows / regions))).toArray(byte[][]::new));
   }
 
   void create(int ttlSeconds, byte[][] splits) throws IOException {
     try (Admin admin = connection.getAdmin()) {
-      admin.createTable(TableDescriptorBuilder.newBuilder(TABLE).setColumnFamily(
-          ColumnFamilyDescriptorBuilder.newBuilder(Rows.FAMILY).setTimeToLive(ttlSeconds).build()).build(), splits);
+      admin.createTable(schema(TABLE, ttlSeconds), splits);
     }
+  }
+
+  private static TableDescriptor schema(TableName name, int ttlSeconds) {
+    return TableDescriptorBuilder.newBuilder(name).setColumnFamily(
+        ColumnFamilyDescriptorBuilder.newBuilder(Rows.FAMILY).setTimeToLive(ttlSeconds).build()).build();
   }
 
   Table table() throws IOException {

@@ -22,7 +22,7 @@ final class Verdict {
     judge(label, figure, "at least", limit, figure >= limit);
   }
 
-  void fail(Exception cause) {
+  void fail(Throwable cause) {
     passed = false;
     System.out.print("FAILED: ");
     cause.printStackTrace(System.out);

@@ -1,9 +1,11 @@
 package grampus.compat;
 
+import static grampus.compat.Admins.anyServer;
 import static grampus.compat.Admins.assertFails;
 import static grampus.compat.Admins.await;
-import static grampus.compat.Admins.onlyServer;
+import static grampus.compat.Admins.openRegions;
 import static grampus.compat.Admins.regionName;
+import static grampus.compat.Admins.serverOf;
 import static grampus.compat.Admins.startKeys;
 import static grampus.compat.Admins.storeFiles;
 import static grampus.compat.Cells.F;
@@ -55,7 +57,7 @@ class AdminRegionsTest {
     byte[] region = regionName(hbase, name, "r");
     int files = 0;
     for (Executable flush : List.<Executable>of(() -> admin.flush(name, F), () -> admin.flushRegion(region),
-        () -> admin.flushRegionServer(onlyServer(admin)))) {
+        () -> admin.flushRegionServer(serverOf(hbase, name)))) {
       table.put(put("r", "f:q=v"));
       assertDoesNotThrow(flush);
       assertEquals(++files, storeFiles(admin, name));
@@ -68,19 +70,20 @@ class AdminRegionsTest {
     Table table = hbase.create(schema("f"));
     TableName name = table.getName();
     byte[] region = regionName(hbase, name, "r");
-    ServerName server = onlyServer(admin);
+    ServerName server = serverOf(hbase, name);
+    List<String> named = List.of(server.toString());
     assertEquals(0, admin.getLastMajorCompactionTimestamp(name));
     for (Executable compact : List.<Executable>of(() -> admin.compact(name), () -> admin.compactRegion(region, F),
         () -> admin.compactRegionServer(server), () -> admin.majorCompact(name, F),
         () -> admin.majorCompactRegion(region), () -> admin.majorCompactRegionServer(server))) {
-      assertEquals(Map.of(server, true), admin.compactionSwitch(false, List.of()));
+      assertEquals(Map.of(server, true), admin.compactionSwitch(false, named));
       while (storeFiles(admin, name) < 3) {
         table.put(put("r", "f:q=v"));
         admin.flush(name);
       }
       admin.clearCompactionQueues(server, Set.of("long", "short"));
       assertEquals(CompactionState.NONE, admin.getCompactionStateForRegion(region));
-      assertEquals(Map.of(server, false), admin.compactionSwitch(true, List.of()));
+      assertEquals(Map.of(server, false), admin.compactionSwitch(true, named));
       assertDoesNotThrow(compact);
       await(1, () -> storeFiles(admin, name));
       await(CompactionState.NONE, () -> admin.getCompactionState(name));
@@ -139,21 +142,20 @@ class AdminRegionsTest {
     Table table = hbase.create(schema("f"));
     table.put(put("r", "f:q=v"));
     RegionInfo region = admin.getRegions(table.getName()).get(0);
-    ServerName server = onlyServer(admin);
     assertFails(DoNotRetryRegionException.class, () -> admin.assign(region.getRegionName()));
     for (Executable close : List.<Executable>of(() -> admin.unassign(region.getRegionName()),
         () -> hbase.admin.closeRegion(region.getRegionName(), null),
         () -> hbase.admin.closeRegionWithEncodedRegionName(region.getEncodedName(), null))) {
       assertDoesNotThrow(close);
-      assertFalse(admin.getRegions(server).contains(region));
+      assertFalse(openRegions(admin).contains(region));
       assertEquals(1, admin.getClusterMetrics().getTableRegionStatesCount().get(table.getName()).getClosedRegions());
       assertFails(DoNotRetryRegionException.class, () -> admin.unassign(region.getRegionName()));
       admin.offline(region.getRegionName());
       admin.assign(region.getRegionName());
-      assertTrue(admin.getRegions(server).contains(region));
+      assertTrue(openRegions(admin).contains(region));
     }
     admin.move(region.getEncodedNameAsBytes());
-    admin.move(region.getEncodedNameAsBytes(), server);
+    admin.move(region.getEncodedNameAsBytes(), anyServer(admin));
     assertEquals("f:q=v", read(table, "r"));
     assertFails(UnknownRegionException.class, () -> admin.move(toBytes("0".repeat(32))));
   }
@@ -166,8 +168,9 @@ class AdminRegionsTest {
     table.put(List.of(put("a", "f:q=v"), put("b", "f:q=v")));
     table.put(IntStream.range(10, 21).mapToObj(n -> put("c" + n, "f:q=" + "v".repeat(500_000))).toList());
     admin.flush(name);
-    await(7.0, () -> admin.getClusterMetrics().getLiveServerMetrics().get(onlyServer(admin)).getRegionMetrics().values()
-        .stream().filter(region -> region.getNameAsString().startsWith(name + ","))
+    await(7.0, () -> admin.getClusterMetrics().getLiveServerMetrics().values().stream()
+        .flatMap(server -> server.getRegionMetrics().values().stream())
+        .filter(region -> region.getNameAsString().startsWith(name + ","))
         .mapToDouble(region -> region.getStoreFileSize().get(Size.Unit.MEGABYTE)).sum());
 
     assertTrue(admin.normalize(new NormalizeTableFilterParams.Builder().tableNames(List.of(name)).build()));
@@ -184,7 +187,7 @@ class AdminRegionsTest {
     CacheEvictionStats evicted = admin.clearBlockCache(table.getName());
     assertTrue(evicted.getEvictedBlocks() > 0 && evicted.getMaxCacheSize() > 0, evicted.toString());
     assertEquals(0, admin.clearBlockCache(table.getName()).getEvictedBlocks());
-    assertEquals(List.of(), admin.getCachedFilesList(onlyServer(admin)));
+    assertEquals(List.of(), admin.getCachedFilesList(anyServer(admin)));
     assertEquals("f:q=v", read(table, "r"));
   }
 }

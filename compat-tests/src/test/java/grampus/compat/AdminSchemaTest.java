@@ -2,7 +2,8 @@ package grampus.compat;
 
 import static grampus.compat.Admins.assertFails;
 import static grampus.compat.Admins.await;
-import static grampus.compat.Admins.onlyServer;
+import static grampus.compat.Admins.openRegions;
+import static grampus.compat.Admins.serverOf;
 import static grampus.compat.Admins.startKeys;
 import static grampus.compat.Cells.F;
 import static grampus.compat.Cells.G;
@@ -146,7 +147,7 @@ class AdminSchemaTest {
     TableName name = table.getName();
     table.put(put("r", "f:q=v"));
     assertEquals(6, admin.getRegions(name).size());
-    assertTrue(admin.getRegions(onlyServer(admin)).containsAll(admin.getRegions(name)));
+    assertTrue(openRegions(admin).containsAll(admin.getRegions(name)));
     assertEquals("f:q=v", text(table.get(get("r").setConsistency(Consistency.TIMELINE))));
 
     // HBase's replicas see what was flushed before they opened.
@@ -179,7 +180,7 @@ class AdminSchemaTest {
       assertEquals(List.of(described), List.of(listed));
     }
     assertEquals(List.of(admin.getDescriptor(name)), Admins.async(hbase).listTableDescriptorsByNamespace(space).join());
-    assertTrue(admin.getOnlineRegions(onlyServer(admin)).containsAll(admin.getTableRegions(name)));
+    assertTrue(admin.getOnlineRegions(serverOf(hbase, name)).contains(admin.getTableRegions(name).get(0)));
 
     admin.disableTables(space + ":.*");
     assertEquals(0, admin.enableTables(space + ":.*").length);

@@ -1,9 +1,10 @@
 package grampus.compat;
 
+import static grampus.compat.Admins.anyServer;
 import static grampus.compat.Admins.assertFails;
 import static grampus.compat.Admins.await;
-import static grampus.compat.Admins.onlyServer;
 import static grampus.compat.Admins.regionName;
+import static grampus.compat.Admins.serverOf;
 import static grampus.compat.Admins.startKeys;
 import static grampus.compat.Cells.F;
 import static grampus.compat.Cells.get;
@@ -91,21 +92,22 @@ class AdminServerTest {
     assertSwitches(on -> admin.setSplitOrMergeEnabled(on, true, MasterSwitchType.MERGE)[0],
         () -> admin.isSplitOrMergeEnabled(MasterSwitchType.MERGE));
     assertTrue(admin.runCatalogScan() >= 0);
-    assertEquals(1, admin.getClusterStatus().getServersSize());
+    assertEquals(hbase.server.rpcPorts().size(), admin.getClusterStatus().getServersSize());
     assertEquals(0, admin.getMasterCoprocessors().length);
   }
 
   @OnEveryAdmin
-  void describesOneServer(Fixture hbase, Admin admin) throws IOException {
-    ServerName server = onlyServer(admin);
-    assertEquals(List.of(server), List.copyOf(admin.getRegionServers(true)));
+  void describesItsServers(Fixture hbase, Admin admin) throws IOException {
+    ServerName server = anyServer(admin);
+    assertEquals(hbase.server.rpcPorts(), admin.getRegionServers(true).stream().map(ServerName::getPort).toList());
+    assertEquals(hbase.server.rpcPorts().size() - 1, admin.getBackupMasters().size());
     assertEquals(hbase.server.masterPort(), admin.getMaster().getPort());
     assertEquals(hbase.server.kind() == Kind.HBASE ? 0 : hbase.server.httpPort(), admin.getMasterInfoPort());
     assertFalse(admin.isMasterInMaintenanceMode() || admin.isRpcThrottleEnabled());
     assertEquals(List.of(SecurityCapability.SIMPLE_AUTHENTICATION), admin.getSecurityCapabilities());
     assertEquals(List.of(server), admin.clearDeadServers(List.of(server)));
     admin.recommissionRegionServer(server, List.of());
-    for (Collection<?> none : List.of(admin.getBackupMasters(), admin.listDeadServers(), admin.listUnknownServers(),
+    for (Collection<?> none : List.of(admin.listDeadServers(), admin.listUnknownServers(),
         admin.listDecommissionedRegionServers(), admin.getMasterCoprocessorNames(), admin.listReplicationPeers(),
         admin.listReplicatedTableCFs(), admin.getLogEntries(null, "BALANCER_DECISION", ServerType.MASTER, 9, null))) {
       assertEquals(0, none.size());
@@ -116,7 +118,7 @@ class AdminServerTest {
   void countsRequestsAndBytes(Fixture hbase, Admin admin) throws Exception {
     Table table = hbase.create(schema("f").modifyColumnFamily(
         ColumnFamilyDescriptorBuilder.newBuilder(F).setCompressionType(Compression.Algorithm.GZ).build()));
-    ServerName server = onlyServer(admin);
+    ServerName server = serverOf(hbase, table.getName());
     Callable<RegionMetrics> region = () -> admin.getRegionMetrics(server, table.getName()).get(0);
     table.put(IntStream.range(0, 5).mapToObj(n -> put("r" + n, "f:q=" + "v".repeat(700_000))).toList());
     assertEquals(5, region.call().getWriteRequestCount());
@@ -157,7 +159,7 @@ class AdminServerTest {
       table.put(put("large", "f:q=" + "v".repeat(600_000)));
       String region = Bytes.toStringBinary(regionName(hbase, table.getName(), "large"));
       for (Admin admin : List.of(hbase.admin, Admins.awaited(async.getAdmin()))) {
-        Set<ServerName> servers = Set.of(onlyServer(admin));
+        Set<ServerName> servers = Set.of(anyServer(admin));
         LogQueryFilter filter = new LogQueryFilter();
         filter.setType(LogQueryFilter.Type.LARGE_LOG);
         filter.setTableName(table.getName().toString());
@@ -191,7 +193,7 @@ class AdminServerTest {
       table.put(put("r", "f:q=v"));
       hbase.admin.flush(table.getName());
       assertTrue(processList(server, "general").matches(".*\"Flushing " + table.getName() + ",[^}]*\"COMPLETE\".*"));
-      ServerName name = onlyServer(hbase.admin);
+      ServerName name = anyServer(hbase.admin);
       assertEquals(List.of(ServerTask.State.COMPLETE), hbase.admin.getClusterMetrics().getLiveServerMetrics().get(name)
           .getTasks().stream().map(ServerTask::getState).toList());
 
@@ -258,7 +260,7 @@ class AdminServerTest {
         Table table = hbase.create(schema("f"));
         table.put(put("r", "f:q=v"));
         List<Path> logs = files(server, "wal");
-        admin.rollWALWriter(onlyServer(admin));
+        admin.rollWALWriter(anyServer(admin));
         assertEquals(logs.size() + 1, files(server, "wal").size());
         List<Path> checkpoints = files(server, "checkpoint");
         admin.flushMasterStore();
@@ -274,7 +276,7 @@ class AdminServerTest {
       }
       Table table = hbase.create(schema("f"));
       table.put(put("before", "f:q=v"));
-      hbase.admin.rollWALWriter(onlyServer(hbase.admin));
+      hbase.admin.rollWALWriter(anyServer(hbase.admin));
       table.put(put("after", "f:q=v"));
       server.kill();
       server.start();
@@ -289,9 +291,9 @@ class AdminServerTest {
     }
     try (Server server = Server.directory()) {
       for (Stop stop : List.<Stop>of((admin, async) -> admin.shutdown(), (admin, async) -> admin.stopMaster(),
-          (admin, async) -> admin.stopRegionServer(onlyServer(admin).getAddress().toString()),
+          (admin, async) -> admin.stopRegionServer(anyServer(admin).getAddress().toString()),
           (admin, async) -> async.shutdown().join(), (admin, async) -> async.stopMaster().join(),
-          (admin, async) -> async.stopRegionServer(onlyServer(admin)).join())) {
+          (admin, async) -> async.stopRegionServer(anyServer(admin)).join())) {
         try (Fixture hbase = new Fixture(server.start()); AsyncConnection async = Admins.connect(hbase)) {
           stop.run(hbase.admin, async.getAdmin());
           assertEquals(0, server.awaitExit());

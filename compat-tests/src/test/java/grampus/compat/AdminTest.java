@@ -175,7 +175,7 @@ class AdminTest {
   @OnEveryServer
   void flushesTablesAndRegions(Fixture hbase) throws IOException {
     Table table = hbase.create(schema("fg"));
-    ServerName server = hbase.admin.getRegionServers().iterator().next();
+    ServerName server = Admins.serverOf(hbase, table.getName());
     table.put(put("r", "f:q=1 g:q=1"));
     hbase.admin.flush(table.getName());
     assertEquals(2, hbase.admin.getRegionMetrics(server, table.getName()).get(0).getStoreFileCount());
@@ -194,11 +194,11 @@ class AdminTest {
     assertTrue(status.getHBaseVersion().startsWith("2."), status.getHBaseVersion());
     assertEquals(UUID.fromString(status.getClusterId()).toString(), hbase.connection.getClusterId());
     assertEquals(hbase.server.masterPort(), status.getMasterName().getPort());
-    assertEquals(List.of(hbase.server.rpcPort()),
-        status.getLiveServerMetrics().keySet().stream().map(ServerName::getPort).toList());
+    assertEquals(hbase.server.rpcPorts(),
+        status.getLiveServerMetrics().keySet().stream().map(ServerName::getPort).sorted().toList());
     assertEquals(List.of(), status.getDeadServerNames());
     assertEquals(2, status.getTableRegionStatesCount().get(name).getOpenRegions());
-    assertTrue(hbase.admin.getRegions(status.getServersName().get(0)).containsAll(hbase.admin.getRegions(name)));
+    assertTrue(Admins.openRegions(hbase.admin).containsAll(hbase.admin.getRegions(name)));
   }
 
   @OnEveryServer

@@ -27,6 +27,7 @@ import org.apache.hadoop.hbase.client.Admin;
 import org.apache.hadoop.hbase.client.AsyncAdmin;
 import org.apache.hadoop.hbase.client.AsyncConnection;
 import org.apache.hadoop.hbase.client.ConnectionFactory;
+import org.apache.hadoop.hbase.client.RegionInfo;
 import org.apache.hadoop.hbase.util.Bytes;
 import org.junit.jupiter.api.Named;
 import org.junit.jupiter.api.function.Executable;
@@ -85,8 +86,22 @@ final class Admins {
         .orElseThrow(() -> new AssertionError("expected " + expected.getName(), thrown)).getMessage();
   }
 
-  static ServerName onlyServer(Admin admin) throws IOException {
+  /** That of the table's first region. */
+  static ServerName serverOf(Fixture hbase, TableName table) throws IOException {
+    return hbase.connection.getRegionLocator(table).getRegionLocation(new byte[0], true).getServerName();
+  }
+
+  static ServerName anyServer(Admin admin) throws IOException {
     return admin.getRegionServers().iterator().next();
+  }
+
+  /** As all the servers list them. */
+  static List<RegionInfo> openRegions(Admin admin) throws IOException {
+    List<RegionInfo> regions = new ArrayList<>();
+    for (ServerName server : admin.getRegionServers()) {
+      regions.addAll(admin.getRegions(server));
+    }
+    return regions;
   }
 
   static List<String> startKeys(Admin admin, TableName table) throws IOException {
@@ -99,7 +114,11 @@ final class Admins {
   }
 
   static int storeFiles(Admin admin, TableName table) throws IOException {
-    return admin.getRegionMetrics(onlyServer(admin), table).stream().mapToInt(RegionMetrics::getStoreFileCount).sum();
+    int files = 0;
+    for (ServerName server : admin.getRegionServers()) {
+      files += admin.getRegionMetrics(server, table).stream().mapToInt(RegionMetrics::getStoreFileCount).sum();
+    }
+    return files;
   }
 
   private static Object convert(Object answer, Class<?> type) {

@@ -12,6 +12,7 @@ import grampus.harness.BucketRequest.Kind;
 import grampus.harness.Regions;
 import grampus.harness.Rows;
 import grampus.harness.Server;
+import grampus.harness.Workers;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.List;

@@ -2,6 +2,7 @@ package grampus.compat;
 
 import static grampus.compat.Fixture.schema;
 
+import grampus.harness.Workers;
 import java.util.List;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.concurrent.atomic.AtomicInteger;

@@ -56,7 +56,7 @@ class DiscoveryTest {
       assertEquals(List.of("regioninfo", "seqnumDuringOpen", "server", "serverstartcode", "sn", "state"),
           row.getFamilyMap(CATALOG_FAMILY).keySet().stream().map(Bytes::toString).toList());
       String address = Bytes.toString(row.getValue(CATALOG_FAMILY, toBytes("server")));
-      assertTrue(address.endsWith(":" + hbase.server.rpcPort()), address);
+      assertTrue(hbase.server.rpcPorts().stream().anyMatch(port -> address.endsWith(":" + port)), address);
       assertEquals("OPEN", Bytes.toString(row.getValue(CATALOG_FAMILY, toBytes("state"))));
     }
     assertEquals("table:state=\\x08\\x00", read(meta, name.toString()));

@@ -1,8 +1,8 @@
 package grampus.compat;
 
 import grampus.harness.Server;
+import grampus.harness.Workers;
 import java.io.IOException;
-import java.util.concurrent.Callable;
 import org.junit.jupiter.api.function.Executable;
 
 /** Workers that call a server until it is killed. Only then may their calls fail. */
@@ -30,11 +30,11 @@ final class Doomed implements AutoCloseable {
     });
   }
 
-  void await(Callable<Boolean> condition) throws Exception {
+  void await(Workers.Condition condition) throws Exception {
     workers.await(condition);
   }
 
-  void killWhen(Callable<Boolean> condition) throws Exception {
+  void killWhen(Workers.Condition condition) throws Exception {
     await(condition);
     killed = true;
     hbase.server.kill();

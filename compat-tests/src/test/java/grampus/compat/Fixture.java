@@ -1,5 +1,6 @@
 package grampus.compat;
 
+import grampus.harness.Cluster;
 import grampus.harness.Server;
 import grampus.harness.Server.Kind;
 import java.io.IOException;
@@ -9,6 +10,7 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.hbase.HConstants;
@@ -31,10 +33,21 @@ final class Fixture implements AutoCloseable {
   final Server server;
   final Connection connection;
   final Admin admin;
+  private final Supplier<Configuration> defaults;
 
   /** The settings are the client's, each {@code key=value}. */
   Fixture(Server server, String... settings) throws IOException {
+    this(server, server::configuration, settings);
+  }
+
+  /** Its {@link #server} is the first node. */
+  Fixture(Cluster cluster, String... settings) throws IOException {
+    this(cluster.nodes().get(0), cluster::configuration, settings);
+  }
+
+  private Fixture(Server server, Supplier<Configuration> defaults, String... settings) throws IOException {
     this.server = server;
+    this.defaults = defaults;
     connection = ConnectionFactory.createConnection(configuration(settings));
     admin = connection.getAdmin();
   }
@@ -84,7 +97,7 @@ final class Fixture implements AutoCloseable {
   }
 
   Configuration configuration(String... settings) {
-    Configuration configuration = server.configuration();
+    Configuration configuration = defaults.get();
     // Retries and polls come ten times sooner than by default.
     configuration.setInt(HConstants.HBASE_CLIENT_PAUSE, 10);
     configuration.setInt(RpcClient.FAILED_SERVER_EXPIRY_KEY, 10);

@@ -80,7 +80,7 @@ class HFileTest {
 
   /** A bucket holds the same bytes as a directory. */
   static Stream<Kind> kindsWithFiles() {
-    return Fixture.kinds().map(kind -> kind == Kind.BUCKET ? Kind.DIRECTORY : kind).distinct();
+    return Fixture.kinds().map(kind -> kind == Kind.HBASE ? kind : Kind.DIRECTORY).distinct();
   }
 
   @Tag(OnEveryServer.TAG)

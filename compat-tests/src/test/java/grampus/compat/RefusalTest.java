@@ -1,7 +1,7 @@
 package grampus.compat;
 
+import static grampus.compat.Admins.anyServer;
 import static grampus.compat.Admins.assertFails;
-import static grampus.compat.Admins.onlyServer;
 import static grampus.compat.Cells.F;
 import static grampus.compat.Cells.Q;
 import static grampus.compat.Cells.get;
@@ -88,7 +88,7 @@ class RefusalTest {
   void whatNeedsAnAbsentFeature() throws IOException {
     try (Fixture hbase = new Fixture(Server.shared(Kind.DIRECTORY)); AsyncConnection async = Admins.connect(hbase)) {
       TableName table = hbase.create(schema("f")).getName();
-      ServerName server = onlyServer(hbase.admin);
+      ServerName server = anyServer(hbase.admin);
       for (Admin admin : List.of(hbase.admin, Admins.awaited(async.getAdmin()))) {
         assertReplicationAbsent(admin, table);
         assertAbsent("quotas", () -> admin.setQuota(QuotaSettingsFactory.unthrottleTable(table)),
@@ -99,8 +99,6 @@ class RefusalTest {
         assertAbsent("access control", () -> admin.grant(new UserPermission("ann", read), false),
             () -> admin.revoke(new UserPermission("ann", read)), () -> admin.hasUserPermissions(List.of(read)),
             () -> admin.getUserPermissions(GetUserPermissionsRequest.newBuilder().build()));
-        assertAbsent("clusters of several servers", () -> admin.decommissionRegionServers(List.of(server), false),
-            () -> admin.move(admin.getRegions(table).get(0).getEncodedNameAsBytes(), ServerName.valueOf("other,1,1")));
         assertAbsent("the procedure any", () -> admin.execProcedureWithReturn("any", "any", Map.of()),
             () -> hbase.admin.execProcedureWithRet("any", "any", Map.of()));
       }

@@ -9,6 +9,7 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import grampus.harness.Regions;
 import grampus.harness.Server;
 import grampus.harness.Server.Kind;
+import grampus.harness.Workers;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.Collections;

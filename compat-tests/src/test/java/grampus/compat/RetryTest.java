@@ -7,8 +7,10 @@ import static org.apache.hadoop.hbase.util.Bytes.toBytes;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 
+import grampus.harness.FaultyNetwork;
 import grampus.harness.Server;
 import grampus.harness.Server.Kind;
+import grampus.harness.Workers;
 import java.io.IOException;
 import java.util.concurrent.FutureTask;
 import java.util.concurrent.atomic.AtomicLong;
@@ -24,7 +26,7 @@ class RetryTest {
 
   @OnEveryKind
   void incrementsThroughDroppedConnectionsEndOnTheExactTotal(Kind kind) throws Exception {
-    try (Server server = Server.of(kind); FaultyNetwork network = new FaultyNetwork(server);
+    try (Server server = Server.of(kind); FaultyNetwork network = FaultyNetwork.before(server);
         Fixture hbase = new Fixture(server.start(), PATIENT)) {
       Table table = hbase.create(schema("f"));
       AtomicLong acknowledged = new AtomicLong();
@@ -70,7 +72,7 @@ class RetryTest {
 
   /** Adds 1, then 10 with the reply lost, then 100 from another client, before the second is sent again. */
   private static void retryAfter(Kind kind, Interlude interlude) throws Exception {
-    try (Server server = Server.of(kind); FaultyNetwork network = new FaultyNetwork(server);
+    try (Server server = Server.of(kind); FaultyNetwork network = FaultyNetwork.before(server);
         Fixture unlucky = new Fixture(server.start(), PATIENT)) {
       // With one version, HBase would no longer have the first value to return.
       Table table = unlucky.create(

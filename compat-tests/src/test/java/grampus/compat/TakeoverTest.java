@@ -7,6 +7,7 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import grampus.harness.Regions;
 import grampus.harness.Server;
+import grampus.harness.Workers;
 import java.io.IOException;
 import java.util.List;
 import java.util.concurrent.FutureTask;
@@ -91,7 +92,7 @@ class TakeoverTest {
     workers.await(() -> ledger.acknowledged() >= due);
   }
 
-  private Executable onFirst(Executable step) {
+  private Workers.Step onFirst(Executable step) {
     return () -> {
       try {
         step.execute();

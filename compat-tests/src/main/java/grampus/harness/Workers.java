@@ -1,20 +1,27 @@
-package grampus.compat;
+package grampus.harness;
 
+import java.io.IOException;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.concurrent.Callable;
 import java.util.concurrent.atomic.AtomicReference;
 import org.apache.hbase.thirdparty.com.google.common.util.concurrent.Uninterruptibles;
-import org.junit.jupiter.api.function.Executable;
 
-/** Threads that each repeat a step until closed. The first failure stops them all and reaches the test. */
-final class Workers implements AutoCloseable {
+/** Threads that each repeat a step until closed. The first failure stops them all and reaches the caller. */
+public final class Workers implements AutoCloseable {
+  public interface Step {
+    void execute() throws Throwable;
+  }
+
+  public interface Condition {
+    boolean holds() throws IOException, InterruptedException;
+  }
+
   private final List<Thread> threads = new ArrayList<>();
   private final AtomicReference<Throwable> failure = new AtomicReference<>();
   private volatile boolean closing;
 
-  void repeat(Executable step) {
+  public void repeat(Step step) {
     Thread thread = new Thread(() -> {
       try {
         while (!closing && failure.get() == null) {
@@ -29,15 +36,15 @@ final class Workers implements AutoCloseable {
   }
 
   /** Waits until the workers bring something about, or are closed. */
-  void await(Callable<Boolean> condition) throws Exception {
-    while (!closing && !condition.call()) {
+  public void await(Condition condition) throws IOException, InterruptedException {
+    while (!closing && !condition.holds()) {
       rethrow();
       Thread.sleep(1);
     }
   }
 
   /** Closes without letting steps finish. The client swallows some interrupts, so they are repeated. */
-  void interrupt() {
+  public void interrupt() {
     closing = true;
     for (Thread thread : threads) {
       while (thread.isAlive()) {
