@@ -307,7 +307,7 @@ class AdminServerTest {
   void theTestsCallEveryMethod() throws IOException {
     Path folder = Checkout.path("compat-tests/src/test/java/grampus/compat");
     StringBuilder sources = new StringBuilder();
-    for (String test : List.of("AdminSchema", "AdminRegions", "AdminSnapshots", "AdminServer", "Refusal")) {
+    for (String test : List.of("AdminSchema", "AdminRegions", "AdminSnapshots", "AdminServer", "Cluster", "Refusal")) {
       sources.append(Files.readString(folder.resolve(test + "Test.java")));
     }
     Set<String> local = Set.of("abort", "isAborted", "close", "getConnection", "getConfiguration",
