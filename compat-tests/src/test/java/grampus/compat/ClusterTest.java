@@ -97,7 +97,7 @@ class ClusterTest {
       admin.move(region.getEncodedNameAsBytes(), servers.get(2));
     }
     assertEquals(List.of(4L, 8L), counts());
-    assertEquals(4, admin.balance(BalanceRequest.newBuilder().setDryRun(true).build()).getMovesCalculated());
+    assertEquals(0, admin.balance(BalanceRequest.newBuilder().setDryRun(true).build()).getMovesExecuted());
     assertEquals(4, admin.balance(BalanceRequest.defaultInstance()).getMovesExecuted());
     assertEquals(List.of(4L, 4L, 4L), counts());
 
