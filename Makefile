@@ -30,12 +30,12 @@ test-full: EVERY_LAYOUT = true
 test-full: lint test test-simulation test-upstream test-differential test-clients test-connectors test-migration test-install
 test-full: test-cluster
 
-# Three nodes, of which the tests know only the first.
+# Three nodes, of which the tests know only the first. One of HBase's waits for 30,000 PUTs in turn.
 test-cluster: binary
 	@scripts/minio >/dev/null
 	@scripts/etcd >/dev/null
 	$(MAVEN) test -Dgrampus.servers=cluster -Dgroups=same-as-hbase $(JUNIT)
-	$(MAKE) test-upstream SERVER=cluster
+	TEST_TIMEOUT=600 $(MAKE) test-upstream SERVER=cluster
 
 test-rust:
 	cargo test --locked $(PACKAGES)

@@ -29,8 +29,7 @@ import org.junit.jupiter.api.io.TempDir;
 class ShellTest {
   private static final Path TRANSCRIPT = Checkout.path("compat-tests/src/test/resources/shell-transcript.txt");
   private static final String PROMPT = "> ";
-  private static final String ONLY_HBASE = "hbase| ";
-  private static final String ONLY_GRAMPUS = "grampus| ";
+  private static final Pattern CONDITION = Pattern.compile("^(hbase|grampus|one|three)\\| ");
   private static final Pattern NOISE = Pattern.compile("|at .*|Caused by: .*|\\.\\.\\. \\d+ more|For usage .*");
   /** Regexes and their replacements, in order. */
   private static final String[][] VARYING = {
@@ -46,9 +45,9 @@ class ShellTest {
   @OnEveryKind
   void printsWhatItPrintsForHBase(Kind kind, @TempDir Path folder) throws Exception {
     List<String> transcript = transcript();
-    String own = kind == Kind.HBASE ? ONLY_HBASE : ONLY_GRAMPUS;
-    List<String> expected = transcript.stream().filter(line -> line.startsWith(own) || !differs(line))
-        .map(line -> line.startsWith(own) ? line.substring(own.length()) : line).toList();
+    Set<String> own = Set.of(kind == Kind.HBASE ? "hbase" : "grampus", kind == Kind.CLUSTER ? "three" : "one");
+    List<String> expected = transcript.stream().map(CONDITION::matcher)
+        .filter(line -> !line.lookingAt() || own.contains(line.group(1))).map(line -> line.replaceFirst("")).toList();
     Path typed = Files.write(folder.resolve("typed"), transcript.stream()
         .filter(line -> line.startsWith(PROMPT)).map(line -> line.substring(PROMPT.length())).toList());
 
@@ -116,7 +115,7 @@ class ShellTest {
   }
 
   private static boolean differs(String line) {
-    return line.startsWith(ONLY_HBASE) || line.startsWith(ONLY_GRAMPUS);
+    return line.startsWith("hbase| ") || line.startsWith("grampus| ");
   }
 
   /** The first word of each statement, or of what it assigns. */
