@@ -1,4 +1,4 @@
-# `make test` needs Rust, a JDK, Maven and micromamba, with which it installs MinIO, etcd and JDK 8.
+# `make test` fetches MinIO, etcd, JDK 8 and promtool into target/. The README lists what else it needs.
 
 MAVEN := mvn --batch-mode --no-transfer-progress --file compat-tests/pom.xml
 KILL_ROUNDS ?= 5
@@ -27,8 +27,8 @@ test: lint-rust lint-java test-rust test-java test-main-connectors
 
 test-full: KILL_ROUNDS = 20
 test-full: EVERY_LAYOUT = true
-test-full: lint test test-simulation test-upstream test-differential test-clients test-connectors test-migration test-install
-test-full: test-cluster
+test-full: lint test test-simulation test-upstream test-differential test-clients test-connectors test-migration
+test-full: test-install test-cluster
 
 # Three nodes, of which the tests know only the first. One of HBase's waits for 30,000 PUTs in turn.
 test-cluster: binary
@@ -48,6 +48,7 @@ test-simulation:
 test-java: binary
 	@scripts/minio >/dev/null
 	@scripts/etcd >/dev/null
+	@scripts/promtool >/dev/null
 	cargo build --locked --example descriptors
 	$(MAVEN) test -DexcludedGroups=migration -Dgrampus.kill.rounds=$(KILL_ROUNDS) -Dgrampus.every.layout=$(EVERY_LAYOUT) $(JUNIT)
 

@@ -8,6 +8,8 @@ pub mod cell;
 
 pub mod env;
 
+pub mod metrics;
+
 pub mod storage;
 
 pub mod tasks;

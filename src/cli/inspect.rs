@@ -29,6 +29,7 @@ pub fn run(arguments: InspectArguments, runtime: &Handle) -> Result<()> {
     let subject = match Place::parse("inspect", arguments.file)? {
         Place::Directory(path) => open_file(&path)?,
         Place::Bucket(url) => open_object(url, runtime)?,
+        Place::Memory => return Err(Place::not_for_tools()),
     };
     let mut out = BufWriter::new(stdout().lock());
     let outcome = inspect(&subject, arguments.cells, &mut out);

@@ -173,6 +173,7 @@ fn check_storage(data: &Place, owner: &Owner, work: &Work) -> Result<()> {
             refuse(format!("{url} may be in use by a Grampus server; if it is not, use --take-over"))
         }
         Place::Bucket(_) => Ok(()),
+        Place::Memory => Err(Place::not_for_tools()),
     }
 }
 

@@ -1,5 +1,8 @@
 //! The command line, and the wiring of everything below it.
 
+mod advertise;
+mod greeting;
+mod health;
 mod inspect;
 mod migrate;
 mod place;
@@ -11,11 +14,13 @@ mod site;
 mod tunables;
 mod verify;
 
-use std::{net::IpAddr, num::NonZero, path::PathBuf, process::ExitCode};
+use std::{io::Write, net::IpAddr, num::NonZero, path::PathBuf, process::ExitCode};
 
 use bytesize::ByteSize;
-use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
+use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum, value_parser};
+use clap_complete::Shell;
 use tokio::runtime::{Handle, Runtime};
+use tracing_subscriber::{filter::Targets, prelude::*};
 
 use self::place::Place;
 use crate::error::{Error, Result};
@@ -23,18 +28,56 @@ use crate::error::{Error, Result};
 /// What `inspect` and `verify` exit with when they could not do their job, as `clap` does. Damage is 1.
 const TROUBLE: u8 = 2;
 
+const EXAMPLES: &str = "\
+Examples:
+  grampus serve
+      Serves this machine's clients from ./grampus-data. They need no configuration. See http://localhost:16010/
+  grampus serve --data s3://bucket/prefix --bind 0.0.0.0 --advertise db.example.com
+      Serves other machines from a bucket. Their clients set hbase.zookeeper.quorum=db.example.com
+  grampus serve --data s3://bucket/prefix --bind 0.0.0.0 --etcd etcd.example.com:2379
+      The same, on each machine of a cluster
+  grampus serve --data memory: --zookeeper-port 0 --rpc-port 0 --http-port 0 --json
+      A throwaway server for a test, which prints the ports that it took";
+
 /// One binary that stock HBase clients take for an HBase cluster.
 #[derive(Parser)]
-#[command(name = "grampus", version)]
+#[command(name = "grampus", version, after_help = EXAMPLES)]
 struct CommandLine {
     #[command(subcommand)]
     command: Command,
+    /// How the log on standard error is written
+    #[arg(
+        long,
+        env = "GRAMPUS_LOG_FORMAT",
+        default_value = "text",
+        ignore_case = true,
+        global = true,
+        help_heading = "Log"
+    )]
+    log_format: LogFormat,
+    /// error, warn, info, debug or trace. At warn nothing is logged while all is well
+    #[arg(
+        long,
+        env = "GRAMPUS_LOG_LEVEL",
+        default_value = "warn",
+        value_name = "LEVEL",
+        global = true,
+        help_heading = "Log"
+    )]
+    log_level: tracing::Level,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum LogFormat {
+    Text,
+    Json,
 }
 
 #[derive(Subcommand)]
 enum Command {
-    /// Serve HBase clients from a directory or an S3 bucket.
-    Serve(ServeArguments),
+    /// Serve HBase clients from a directory, an S3 bucket or memory.
+    #[command(after_help = EXAMPLES)]
+    Serve(Box<ServeArguments>),
     /// Print an HFile, or a log segment, checkpoint or nonce file.
     #[command(after_help = "Exits with 0 if the file is sound, 1 if it is damaged, and 2 if it could not be read.")]
     Inspect(inspect::InspectArguments),
@@ -47,11 +90,15 @@ enum Command {
     Import(migrate::ImportArguments),
     /// Write a snapshot in the layout that HBase clones.
     Export(migrate::ExportArguments),
+    /// Exit with 0 if the server on this machine is ready, and otherwise with 1.
+    Health(health::HealthArguments),
+    /// Print completions for a shell, as in `source <(grampus completions bash)`.
+    Completions { shell: Shell },
 }
 
 #[derive(Args)]
 struct DataArgument {
-    /// A directory, or s3://bucket/prefix with the AWS_* variables set
+    /// A directory; s3://bucket/prefix, with the AWS_* variables set; or memory: for data that ends with the server
     #[arg(long, env = "GRAMPUS_DATA", default_value = "./grampus-data", value_name = "DIR|URL")]
     data: PathBuf,
     /// Keep the WAL elsewhere: in a faster bucket, or on a local disk that must then not be lost [default: with the data]
@@ -72,21 +119,22 @@ impl DataArgument {
 struct ServeArguments {
     #[command(flatten)]
     data: DataArgument,
-    #[command(flatten)]
-    cluster: ClusterArguments,
     /// The address to listen on
     #[arg(long, env = "GRAMPUS_BIND", default_value = "127.0.0.1", value_name = "ADDRESS")]
     bind: IpAddr,
     /// Where clients are told to find the RPC port [default: the address bound, or this machine's name for 0.0.0.0]
     #[arg(long, env = "GRAMPUS_ADVERTISE", value_name = "HOST[:PORT]")]
     advertise: Option<String>,
-    /// [default: 2181; 0 takes a free port]
+    /// Wait until HOST:PORT is written to this file, and advertise that. For a container whose port is mapped after its start
+    #[arg(long, env = "GRAMPUS_ADVERTISE_FILE", value_name = "FILE")]
+    advertise_file: Option<PathBuf>,
+    /// For clients' discovery. 0 takes a free port, as for the next two [default: 2181]
     #[arg(long, env = "GRAMPUS_ZOOKEEPER_PORT", value_name = "PORT")]
     zookeeper_port: Option<u16>,
-    /// For the master and the region server [default: 16000]
+    /// For the master and the region server. It answers ZooKeeper too [default: 16000]
     #[arg(long, env = "GRAMPUS_RPC_PORT", value_name = "PORT")]
     rpc_port: Option<u16>,
-    /// [default: 16010]
+    /// For the web UI, /metrics and health checks [default: 16010]
     #[arg(long, env = "GRAMPUS_HTTP_PORT", value_name = "PORT")]
     http_port: Option<u16>,
     /// For memstores, cache and calls together, such as 4GiB [default: half the machine's or the container's]
@@ -113,9 +161,18 @@ struct ServeArguments {
     /// An HBase setting, which wins over the file's. The variable takes one on each line
     #[arg(short = 'D', env = "GRAMPUS_D", value_name = "KEY=VALUE", value_delimiter = '\n', hide_env_values = true)]
     define: Vec<String>,
+    /// Once serving, print the ports as one line of JSON
+    #[arg(long, env = "GRAMPUS_JSON")]
+    json: bool,
+    /// Stop when standard input ends, as it does when the program that started the server dies
+    #[arg(long)]
+    until_input_ends: bool,
+    #[command(flatten)]
+    cluster: ClusterArguments,
 }
 
 #[derive(Args)]
+#[command(next_help_heading = "Cluster")]
 struct ClusterArguments {
     /// Be one node of the cluster that shares this etcd and the bucket. Separate several endpoints by commas
     #[arg(long, env = "GRAMPUS_ETCD", value_name = "URL", value_delimiter = ',')]
@@ -146,14 +203,24 @@ enum WalSync {
 }
 
 pub fn main() -> ExitCode {
-    let command = CommandLine::parse().command;
-    tracing_subscriber::fmt()
-        .with_writer(std::io::stderr)
-        .with_max_level(tracing::Level::WARN)
-        .with_target(false)
-        .init();
+    let CommandLine { command, log_format, log_level } = CommandLine::parse();
+    // The libraries' own detail would bury ours.
+    let levels = Targets::new().with_default(log_level.min(tracing::Level::WARN)).with_target("grampus", log_level);
+    let log = tracing_subscriber::fmt().with_writer(std::io::stderr).with_max_level(log_level).with_target(false);
+    match log_format {
+        LogFormat::Text => log.finish().with(levels).init(),
+        LogFormat::Json => log.json().flatten_event(true).finish().with(levels).init(),
+    }
     match command {
-        Command::Serve(arguments) => serve(arguments),
+        Command::Serve(arguments) => {
+            exit_code(settings::Settings::resolve(*arguments).and_then(serve::run), log_format)
+        }
+        Command::Health(arguments) => exit_code(health::run(arguments), log_format),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut CommandLine::command(), "grampus", &mut script);
+            std::io::stdout().write_all(&script).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+        }
         Command::Inspect(arguments) => run_tool(|runtime| inspect::run(arguments, runtime)),
         Command::Verify(arguments) => run_tool(|runtime| verify::run(arguments, runtime)),
         Command::Import(arguments) => migrate::exit_code(migrate::import(arguments)),
@@ -161,15 +228,18 @@ pub fn main() -> ExitCode {
     }
 }
 
-fn serve(arguments: ServeArguments) -> ExitCode {
-    let Err(error) = settings::Settings::resolve(arguments).and_then(serve::run) else { return ExitCode::SUCCESS };
+fn exit_code(outcome: Result<()>, log_format: LogFormat) -> ExitCode {
+    let Err(error) = outcome else { return ExitCode::SUCCESS };
     let advice = match error {
         Error::Corrupt { .. } => {
             ". Run `grampus verify` with the same --data and --wal to see what is lost, and how to go on"
         }
         _ => "",
     };
-    eprintln!("grampus: {error}{advice}");
+    match log_format {
+        LogFormat::Text => eprintln!("grampus: {error}{advice}"),
+        LogFormat::Json => tracing::error!("{error}{advice}"),
+    }
     ExitCode::FAILURE
 }
 

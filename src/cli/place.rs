@@ -6,23 +6,27 @@ use tokio::runtime::Handle;
 
 use crate::{
     error::{Error, Result},
-    storage::{Bucket, Directory, Storage},
+    region::Memory,
+    storage::{Bucket, Directory, MemoryDisk, Storage},
 };
 
 #[derive(PartialEq, Eq)]
 pub enum Place {
     Directory(PathBuf),
     Bucket(String),
+    Memory,
 }
 
 impl Place {
     /// Any other URL is refused, or it would quietly become a local directory named `hdfs:`.
     pub fn parse(option: &str, place: PathBuf) -> Result<Self> {
         match place.to_str().and_then(|text| text.split_once("://")) {
+            None if place.as_os_str() == MemoryDisk::LOCATION => Ok(Self::Memory),
+            Some(("memory", "")) => Ok(Self::Memory),
             None => Ok(Self::Directory(place)),
             Some(("s3", rest)) => Ok(Self::Bucket(format!("s3://{}", rest.trim_end_matches('/')))),
             Some(_) => Err(Error::CannotStart(format!(
-                "{option} takes a directory or s3://bucket/prefix, not {}",
+                "{option} takes a directory, s3://bucket/prefix or memory:, not {}",
                 place.display()
             ))),
         }
@@ -32,11 +36,12 @@ impl Place {
         matches!(self, Self::Bucket(_))
     }
 
-    /// For a server, which may hold `upload_bytes` of files that are on their way.
-    pub fn own(&self, runtime: &Handle, upload_bytes: usize) -> Result<Arc<dyn Storage>> {
+    /// For a server with that budget. Data in memory may take as much again.
+    pub fn own(&self, runtime: &Handle, memory: Memory) -> Result<Arc<dyn Storage>> {
         Ok(match self {
             Self::Directory(path) => Arc::new(Directory::lock(path)?),
-            Self::Bucket(url) => Arc::new(Bucket::own(url, runtime.clone(), upload_bytes)?),
+            Self::Bucket(url) => Arc::new(Bucket::own(url, runtime.clone(), memory.transfer_bytes() / 2)?),
+            Self::Memory => Arc::new(MemoryDisk::new(memory.total_bytes as u64)),
         })
     }
 
@@ -46,6 +51,11 @@ impl Place {
             Self::Directory(path) if may_write && path.is_dir() => Arc::new(Directory::lock(path)?),
             Self::Directory(path) => Arc::new(Directory::read_only(path)?),
             Self::Bucket(url) => Arc::new(Bucket::from_env(url, runtime.clone())?),
+            Self::Memory => return Err(Self::not_for_tools()),
         })
+    }
+
+    pub fn not_for_tools() -> Error {
+        Error::CannotStart("data in memory: is only its own server's".into())
     }
 }

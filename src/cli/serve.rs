@@ -1,7 +1,6 @@
 //! `grampus serve`. It takes its ports before it touches the storage, so a start that is refused changes nothing.
 
 use std::{
-    io::Write,
     net::SocketAddr,
     sync::{Arc, OnceLock},
 };
@@ -15,7 +14,7 @@ use tokio::{
     sync::{oneshot, watch},
 };
 
-use super::{Place, rejoin::Rejoin, services::Services, settings::Settings};
+use super::{Place, greeting::greet, rejoin::Rejoin, services::Services, settings::Settings};
 use crate::{
     catalog::{Member, Standing},
     cluster::Etcd,
@@ -25,7 +24,7 @@ use crate::{
     node::{ClusterOptions, Node, NodeOptions},
     rpc::{self, Peers},
     storage::DiskCache,
-    zookeeper::{self, Cluster, Tree},
+    zookeeper::{Cluster, Shim, Tree},
 };
 
 const BACKLOG: u32 = 4096;
@@ -67,17 +66,19 @@ async fn serve(settings: Arc<Settings>) -> Result<()> {
     let (stop, stopped) = oneshot::channel::<()>();
     let stopped = stopped.map(drop).shared();
     let (znodes, judge) = (publish_znodes(node.clone(), settings.znode_parent.clone()), node.clone());
-    let is_current = move || !judge.is_clustered() || judge.check_lease().is_ok();
-    tokio::spawn(zookeeper::serve(zookeeper.listener, znodes, is_current, stopped.clone()));
+    let shim = Shim::new(znodes, move || !judge.is_clustered() || judge.check_lease().is_ok());
+    tokio::spawn(shim.clone().serve(zookeeper.listener, stopped.clone()));
     let services = Services::start(node.clone(), settings.clone());
-    let calls = tokio::spawn(rpc::serve(rpc.listener, services.clone(), settings.rpc_limits, stopped));
-    ready.get_or_init(|| node.clone());
+    let to_shim = move |stream, stopping| shim.clone().serve_connection(stream, stopping);
+    let calls = tokio::spawn(rpc::serve(rpc.listener, services.clone(), settings.rpc_limits, to_shim, stopped));
+    ready.get_or_init(|| services.for_http());
     greet(&node, &settings, addresses);
 
     tokio::select! {
         biased;
         () = signals.next() => {}
         () = services.stop_wanted.notified() => {}
+        () = end_of_input(), if settings.ends_with_input => {}
         error = node.failed() => return Err(match node.resign().await {
             Some(epoch) => {
                 tracing::warn!("{error}. Joining again, as a new node");
@@ -85,6 +86,10 @@ async fn serve(settings: Arc<Settings>) -> Result<()> {
             }
             None => name_successor(&node, error).await,
         }),
+    }
+    if settings.data == Place::Memory {
+        drop(stop);
+        return calls.map(|_| Ok(())).await;
     }
     let stop_cleanly = async {
         let finish_calls = async {
@@ -108,6 +113,11 @@ async fn serve(settings: Arc<Settings>) -> Result<()> {
     }
 }
 
+/// The pipe closes however the program that holds it ends.
+async fn end_of_input() {
+    drop(tokio::task::spawn_blocking(|| std::io::copy(&mut std::io::stdin(), &mut std::io::sink())).await);
+}
+
 async fn name_successor(node: &Node, error: Error) -> Error {
     if matches!(error, Error::Fenced(_))
         && !node.is_clustered()
@@ -125,7 +135,8 @@ pub async fn start_node(settings: &Settings, rpc_port: u16, info_port: u16) -> R
         lease_term: settings.lease_term,
         former_epoch: Rejoin::former_epoch(),
     });
-    let own = |place: &Place| place.own(&Handle::current(), settings.memory.transfer_bytes() / 2);
+    let (host_name, port) = settings.advertised.resolve(rpc_port).await?;
+    let own = |place: &Place| place.own(&Handle::current(), settings.memory);
     let (storage, wal) = (own(&settings.data)?, settings.wal.as_ref().map(own).transpose()?);
     if let Some(wal) = wal.as_ref().filter(|wal| wal.disk().is_some() && settings.data.is_bucket()) {
         tracing::warn!(
@@ -139,8 +150,8 @@ pub async fn start_node(settings: &Settings, rpc_port: u16, info_port: u16) -> R
         DiskCache::open(folder, size.as_u64()).inspect_err(warn).ok()
     });
     let options = NodeOptions {
-        host_name: settings.advertised_host.clone(),
-        port: settings.advertised_port.unwrap_or(rpc_port),
+        host_name,
+        port,
         info_port,
         cluster,
         may_end_cluster: settings.may_end_cluster,
@@ -176,24 +187,6 @@ fn publish_znodes(node: Arc<Node>, parent: String) -> watch::Receiver<Arc<Tree>>
         }
     });
     receiver
-}
-
-fn greet(node: &Node, settings: &Settings, [zookeeper, rpc, http]: [SocketAddr; 3]) {
-    if !settings.ignored.is_empty() {
-        tracing::warn!("these settings mean nothing to Grampus, and are ignored: {:?}", settings.ignored);
-    }
-    let (version, location, host) =
-        (env!("CARGO_PKG_VERSION"), node.host.storage.location(), &node.member.name.host_name);
-    let memory = bytesize::ByteSize::b(settings.memory.total_bytes as u64);
-    // A closed standard output is no reason to stop serving.
-    let _ = writeln!(
-        std::io::stdout(),
-        "Grampus {version} is serving {location} with {memory} of memory\n  ZooKeeper  {zookeeper}\n  RPC        {rpc}\n  \
-         HTTP       http://{http}/ready\nConnect with hbase.zookeeper.quorum={host}:{}, or from HBase 3 with \
-         hbase.client.bootstrap.servers={host}:{}",
-        zookeeper.port(),
-        node.member.name.port()
-    );
 }
 
 impl Port {

@@ -1,6 +1,11 @@
 //! One port serves every RPC service.
 
-use std::{future::poll_fn, pin::pin, sync::Arc, time::Duration};
+use std::{
+    future::poll_fn,
+    pin::pin,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
@@ -10,7 +15,9 @@ use tokio::sync::Notify;
 use super::{settings::Settings, tunables::Tunables};
 use crate::{
     error::Result,
+    http,
     master::{LOAD_METHOD, Master},
+    metrics::{CALLS, FAILED_CALLS},
     migrate::{self, Migrations},
     node::{CLUSTER_METHOD, Node, RELAY_METHOD},
     regionserver::{Cost, RegionServer, RegionServerOptions},
@@ -45,6 +52,10 @@ impl Services {
             settings,
             stop_wanted: Notify::new(),
         })
+    }
+
+    pub fn for_http(&self) -> http::Server {
+        http::Server::new(self.node.clone(), self.master.clone(), self.region_server.slow_log.clone())
     }
 
     async fn route(&self, call: &Call) -> Result<Reply> {
@@ -113,25 +124,28 @@ impl Services {
 }
 
 impl Handler for Services {
-    /// Times only a call that has to wait. One that is answered at once costs no clock reading and no lock.
     async fn handle(&self, call: Call) -> Result<Reply> {
-        let (env, slow_log) = (self.node.env(), &self.region_server.slow_log);
-        let (mut first_wait, mut listed) = (None, None);
-        let reply = {
+        // Other nodes' polls wait by design, and would spoil every figure.
+        if call.method == CLUSTER_METHOD {
+            return self.route(&call).await;
+        }
+        let (env, slow_log, start) = (self.node.env(), &self.region_server.slow_log, Instant::now());
+        let mut listed = None;
+        let outcome = {
             let mut answer = pin!(self.route(&call));
             poll_fn(|context| {
                 let poll = answer.as_mut().poll(context);
-                // Other nodes' polls wait by design.
-                if poll.is_pending() && listed.is_none() && call.method != CLUSTER_METHOD {
-                    let now = env.uptime();
-                    let waited = now - *first_wait.get_or_insert(now);
+                if poll.is_pending() && listed.is_none() {
+                    let waited = start.elapsed();
                     listed = (waited >= SHORTEST_LISTED_CALL).then(|| self.list(&call, waited));
                 }
                 poll
             })
-            .await?
+            .await
         };
-        let time = first_wait.map_or(Duration::ZERO, |since| env.uptime() - since);
+        let (time, method) = (start.elapsed(), method_index(&call));
+        CALLS[method].record(time);
+        let reply = outcome.inspect_err(|_| FAILED_CALLS[method].add(1))?;
         let cost = Cost { time, reply_bytes: reply.message.len() + reply.cells.len() };
         if let Some(log) = slow_log.judge(&call, cost) {
             let (slow_log, now) = (slow_log.clone(), env.now());
@@ -142,5 +156,20 @@ impl Handler for Services {
 
     fn cluster_id(&self) -> String {
         self.node.cluster_id()
+    }
+}
+
+/// In [`METHODS`](crate::metrics::METHODS).
+fn method_index(call: &Call) -> usize {
+    match (call.peer.service, &*call.method) {
+        (Service::Client, "Get") => 0,
+        (Service::Client, "Mutate") => 1,
+        (Service::Client, "Multi") => 2,
+        (Service::Client, "Scan") => 3,
+        (Service::Client, "PrepareBulkLoad" | "BulkLoadHFile" | "CleanupBulkLoad") => 4,
+        (Service::Client, "ExecService") => 5,
+        (Service::Admin, _) => 6,
+        (Service::Master, _) => 7,
+        _ => 8,
     }
 }

@@ -5,7 +5,7 @@ use std::{net::IpAddr, num::NonZero, path::PathBuf, time::Duration};
 use bytesize::ByteSize;
 use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
-use super::{Place, ServeArguments, WalSync, site::Site, tunables::Tunables};
+use super::{Place, ServeArguments, WalSync, advertise::Advertised, site::Site, tunables::Tunables};
 use crate::{
     cluster::EtcdOptions,
     error::{Error, Result},
@@ -30,8 +30,9 @@ pub struct Settings {
     pub lease_term: Duration,
     pub may_end_cluster: bool,
     pub bind: IpAddr,
-    pub advertised_host: String,
-    pub advertised_port: Option<u16>,
+    pub advertised: Advertised,
+    pub prints_json: bool,
+    pub ends_with_input: bool,
     pub zookeeper_port: u16,
     pub rpc_port: u16,
     pub http_port: u16,
@@ -69,12 +70,17 @@ impl Settings {
             ));
         }
         let (authority, certificate_and_key) = (cluster.etcd_ca, cluster.etcd_cert.zip(cluster.etcd_key));
-        let (advertised_host, advertised_port) = match arguments.advertise.as_deref() {
-            Some(address) => parse_address(address.trim())?,
-            None if arguments.bind.is_unspecified() => {
-                (System::host_name().unwrap_or_else(|_| "localhost".into()), None)
+        if wal == Some(Place::Memory) || (data == Place::Memory && wal.is_some()) {
+            return Err(Error::CannotStart("memory: is for the data and its WAL together, with no --wal".into()));
+        }
+        // The file wins, since an image sets a default for the other.
+        let advertised = match (arguments.advertise_file, arguments.advertise) {
+            (Some(file), _) => Advertised::InFile(file),
+            (_, Some(address)) => Advertised::parse("--advertise", &address)?,
+            _ if arguments.bind.is_unspecified() => {
+                Advertised::Address(System::host_name().unwrap_or_else(|_| "localhost".into()), None)
             }
-            None => (arguments.bind.to_string(), None),
+            _ => Advertised::Address(arguments.bind.to_string(), None),
         };
         let memory = arguments.memory.map_or_else(default_memory, Ok)?;
         if memory < LEAST_MEMORY {
@@ -99,6 +105,8 @@ impl Settings {
             },
             disk_cache: (data.is_bucket() && arguments.cache_size.as_u64() > 0)
                 .then_some((arguments.cache_dir, arguments.cache_size)),
+            // There is nothing to sync, and each sync would cost a thread's wake-up.
+            syncs_wal: arguments.wal_sync == WalSync::Fsync && data != Place::Memory,
             data,
             wal,
             wal_puts_per_second: arguments.wal_puts_per_second,
@@ -106,8 +114,9 @@ impl Settings {
             lease_term: Duration::from_secs(cluster.lease_seconds),
             may_end_cluster: cluster.leave_cluster,
             bind: arguments.bind,
-            advertised_host,
-            advertised_port,
+            advertised,
+            prints_json: arguments.json,
+            ends_with_input: arguments.until_input_ends,
             zookeeper_port: arguments
                 .zookeeper_port
                 .or(site.take("hbase.zookeeper.property.clientPort")?)
@@ -115,7 +124,6 @@ impl Settings {
             rpc_port: arguments.rpc_port.or(site.take("hbase.master.port")?).unwrap_or(16000),
             http_port: arguments.http_port.or(info_port).unwrap_or(16010),
             memory,
-            syncs_wal: arguments.wal_sync == WalSync::Fsync,
             znode_parent: site.take("zookeeper.znode.parent")?.unwrap_or_else(|| "/hbase".into()),
             tunables,
             scanner_lease: Duration::from_millis(lease_ms.into()),
@@ -148,21 +156,6 @@ impl Settings {
     }
 }
 
-fn parse_address(address: &str) -> Result<(String, Option<u16>)> {
-    let (host, port) = match address.rsplit_once(':') {
-        Some((host, port)) if !host.contains(':') || host.ends_with(']') => (host, Some(port.parse().unwrap_or(0))),
-        _ => (address, None),
-    };
-    let host = host.trim_start_matches('[').trim_end_matches(']');
-    let is_name =
-        !host.is_empty() && host.chars().all(|letter| letter.is_ascii_alphanumeric() || "-._".contains(letter));
-    if (is_name || host.parse::<IpAddr>().is_ok()) && port != Some(0) {
-        Ok((host.to_owned(), port))
-    } else {
-        Err(Error::CannotStart(format!("--advertise takes HOST or HOST:PORT, not {address:?}")))
-    }
-}
-
 fn default_memory() -> Result<ByteSize> {
     let system =
         System::new_with_specifics(RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram()));
@@ -170,24 +163,4 @@ fn default_memory() -> Result<ByteSize> {
         system.map_err(|cause| Error::CannotStart(format!("cannot size the memory; give --memory: {cause}")))?;
     let limit = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory).min(system.total_memory());
     Ok(ByteSize::b(limit / 2).max(LEAST_MEMORY))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn an_advertised_address_may_have_a_port() {
-        for (address, host, port) in [
-            ("db", "db", None),
-            ("db.example:1", "db.example", Some(1)),
-            ("::1", "::1", None),
-            ("[::1]:2", "::1", Some(2)),
-        ] {
-            assert_eq!(parse_address(address), Ok((host.into(), port)));
-        }
-        for address in ["", "db:", "db:0", "db:70000", "a,b", "http://db:1"] {
-            assert!(parse_address(address).is_err(), "{address}");
-        }
-    }
 }

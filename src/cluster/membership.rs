@@ -153,7 +153,9 @@ impl Membership {
             self.env.timeout(LISTING_PERIOD, self.coordinator.wait_for_change(&self.folder, revision)).await;
             let outcome = read_roster(&*self.coordinator, &self.folder).await;
             match &outcome {
-                Err(error) if was_reachable => tracing::warn!("{error}. Without etcd this node will not serve"),
+                Err(error) if was_reachable => {
+                    tracing::warn!("{error}. This node will not serve until it can: check etcd, and --etcd")
+                }
                 Ok(_) if !was_reachable => tracing::warn!("etcd answers again"),
                 _ => {}
             }

@@ -20,6 +20,7 @@ use super::read_ahead::ReadAhead;
 use super::tail::Tail;
 use crate::cell::Io;
 use crate::error::{Error, Result};
+use crate::metrics::{CACHE_HITS, CACHE_MISSES};
 use crate::storage::ReadAt;
 
 /// A read of more columns would spend longer on a ROWCOL filter than on the file.
@@ -147,10 +148,14 @@ impl HFile {
         let is_data = matches!(kind, BlockKind::Data | BlockKind::EncodedData);
         let pinned = if is_data { None } else { self.cache.get_pinned(extent.offset) };
         if let Some(block) = pinned.or_else(|| self.cache.get(extent.offset)) {
+            if is_data {
+                CACHE_HITS.add(1);
+            }
             return Ok(block);
         }
         let load = || {
             let body = self.mending(extent.offset..extent.end(), || self.read_body(kind, extent, io, reads))?;
+            CACHE_MISSES.add(is_data.into());
             parse(body).ok_or_else(|| self.damaged(extent, "is malformed"))
         };
         match io {

@@ -15,7 +15,10 @@ mod status;
 mod switches;
 
 use std::{
-    sync::{Arc, atomic::AtomicBool},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicU64},
+    },
     time::Duration,
 };
 
@@ -26,10 +29,7 @@ use hbase_protos as pb;
 pub use status::LOAD_METHOD;
 use tokio::sync::Notify;
 
-use self::{
-    procedures::{Nonce, Procedures, Subject, Submission},
-    status::RequestRate,
-};
+use self::procedures::{Nonce, Procedures, Subject, Submission};
 use crate::{
     cell::Escaped,
     error::{Error, Result},
@@ -62,7 +62,8 @@ pub struct Master {
     options: ArcSwap<MasterOptions>,
     options_changed: Notify,
     procedures: Procedures,
-    requests: RequestRate,
+    /// Rows a second.
+    request_rate: AtomicU64,
     /// Only remembered: a split or merge leaves no parent behind for a janitor to remove.
     is_janitor_on: AtomicBool,
     /// Held for a round of the normalizer.
@@ -86,7 +87,7 @@ impl Master {
             options: ArcSwap::from_pointee(options),
             options_changed: Notify::new(),
             procedures: Procedures::new(node.env().clone(), node.host.boot),
-            requests: RequestRate::default(),
+            request_rate: AtomicU64::new(0),
             is_janitor_on: AtomicBool::new(true),
             normalizing: Default::default(),
             node,

@@ -1,11 +1,12 @@
 //! The master's calls about the state of the cluster.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::Duration,
+};
 
 use bytes::Bytes;
-use foldhash::HashMap;
 use hbase_protos::{self as pb, Option as Part};
-use parking_lot::Mutex;
 use prost::Message;
 
 use super::Master;
@@ -13,6 +14,7 @@ use crate::{
     catalog::{State, StoredRegion, Switch},
     cell::Escaped,
     error::{Error, Result},
+    metrics::{ROWS_READ, ROWS_WRITTEN},
     node::Node,
     regionserver::{PROTOS_PACKAGE, region_loads},
     rpc::{Call, Reply},
@@ -25,31 +27,9 @@ pub const LOAD_METHOD: &str = "GrampusLoad";
 /// Requests per second are averaged over this, as in HBase.
 const METER_PERIOD: Duration = Duration::from_secs(5);
 
-/// Adds up the regions' counts of rows read and written, which end with each region.
-#[derive(Default)]
-pub struct RequestRate(Mutex<Readings>);
-
-#[derive(Default)]
-struct Readings {
-    /// By region id, as last seen.
-    counts: HashMap<u64, u64>,
-    total: u64,
-    per_second: u64,
-}
-
-impl RequestRate {
-    fn total(&self, node: &Node) -> u64 {
-        let mut readings = self.0.lock();
-        let regions = node.all_regions().into_iter();
-        let counts: HashMap<_, _> =
-            regions.map(|region| (region.info.id, region.requests.reads() + region.requests.writes())).collect();
-        // A count that has fallen is that of a region that was opened again.
-        let new = |(id, &count): (_, &u64)| count.checked_sub(*readings.counts.get(id).unwrap_or(&0)).unwrap_or(count);
-        let added: u64 = counts.iter().map(new).sum();
-        readings.counts = counts;
-        readings.total += added;
-        readings.total
-    }
+/// Rows read and written since the start.
+fn total_requests() -> u64 {
+    ROWS_READ.get() + ROWS_WRITTEN.get()
 }
 
 impl Master {
@@ -78,8 +58,8 @@ impl Master {
         let mut before = 0;
         loop {
             self.node.env().sleep(METER_PERIOD).await;
-            let total = self.requests.total(&self.node);
-            self.requests.0.lock().per_second = (total - before) / METER_PERIOD.as_secs();
+            let total = total_requests();
+            self.request_rate.store((total - before) / METER_PERIOD.as_secs(), Relaxed);
             before = total;
         }
     }
@@ -126,10 +106,10 @@ impl Master {
 
     pub fn server_load(&self) -> pb::ServerLoad {
         let (node, host) = (&self.node, &self.node.host);
-        let (now, total) = (node.env().now().cast_unsigned(), self.requests.total(node));
+        let (now, total) = (node.env().now().cast_unsigned(), total_requests());
         let tasks = host.tasks.list().into_iter().filter(|task| task.kind == TaskKind::General);
         pb::ServerLoad {
-            number_of_requests: Some(self.requests.0.lock().per_second),
+            number_of_requests: Some(self.request_rate.load(Relaxed)),
             total_number_of_requests: Some(total),
             used_heap_mb: Some(((host.memstores.get() as u64 + host.cache.used_bytes()) >> 20) as u32),
             max_heap_mb: Some((host.memory.total_bytes >> 20) as u32),

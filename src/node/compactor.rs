@@ -255,7 +255,7 @@ impl<'a> Compactor<'a> {
                     (Error::Storage { .. } | Error::Corrupt { .. }, _) | (_, Job::Compaction) => {
                         tracing::warn!("cannot compact or split {}, and will try again: {error}", region.info);
                     }
-                    _ => tracing::debug!("{} has outgrown its size, but: {error}", region.info),
+                    _ => tracing::info!("{} has outgrown its size, but: {error}", region.info),
                 }
             }
         }

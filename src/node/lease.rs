@@ -92,7 +92,9 @@ impl Node {
                     if let Some(Err(error @ Error::Storage { .. })) =
                         asker.env().timeout(TERM, asker.renew_lease()).await
                     {
-                        tracing::warn!("cannot confirm that the bucket is still ours: {error}");
+                        tracing::warn!(
+                            "cannot confirm that the bucket is still ours, and will not serve without it: {error}"
+                        );
                     }
                 });
             }

@@ -6,7 +6,7 @@ use futures_util::future::{join_all, try_join_all};
 
 use super::{Node, balancer::Placement, lease};
 use crate::{
-    catalog::{Change, RegionSet, StoredRegion},
+    catalog::{Change, Member, RegionSet, StoredRegion},
     error::Result,
     log::Position,
     storage::Backoff,
@@ -35,7 +35,15 @@ impl Node {
         let mut settled = None;
         loop {
             let ring = self.bell.next_ring();
-            try_join_all(self.departed().into_iter().map(|boot| self.bury(boot, Vec::new()))).await?;
+            let bury = |Member { boot, name, .. }| {
+                tracing::warn!(
+                    "{}:{} has lost its lease, and the others take its regions. See its log",
+                    name.host_name,
+                    name.port()
+                );
+                self.bury(boot, Vec::new())
+            };
+            try_join_all(self.departed().into_iter().map(bury)).await?;
             let version = self.catalog.state().layout_version;
             if settled != Some(version) {
                 let (changes, are_all) = self.plan_assignments();
@@ -73,10 +81,10 @@ impl Node {
     }
 
     /// The members whose leases have ended.
-    fn departed(&self) -> Vec<u64> {
+    fn departed(&self) -> Vec<Member> {
         let (Some(uplink), state) = (&self.uplink, self.catalog.state()) else { return Vec::new() };
-        let seats = state.members.values().filter_map(|member| Some((member.boot, member.seat?)));
-        seats.filter(|(_, seat)| uplink.membership.has_ended(*seat)).map(|(boot, _)| boot).collect()
+        let has_ended = |member: &&Member| member.seat.is_some_and(|seat| uplink.membership.has_ended(seat));
+        state.members.values().filter(has_ended).cloned().collect()
     }
 
     /// With whether they leave no region waiting.
@@ -115,6 +123,9 @@ impl Node {
             expelled.retain(|boot| members.contains(boot));
             for boot in members.into_iter().filter(|boot| *boot != self.boot()) {
                 if reign.note_tick(boot) > most_silent_ticks && expelled.insert(boot) {
+                    tracing::warn!(
+                        "the node of boot {boot} is silent, and is being fenced. Check that it can reach this one"
+                    );
                     let node = self.clone();
                     self.spawn_vital(async move { node.expel(&[boot]).await });
                 }

@@ -224,6 +224,7 @@ impl Node {
 
     pub(super) fn crown(self: &Arc<Self>, reign: Reign) {
         assert!(self.reign.set(reign).is_ok(), "a node takes over once");
+        tracing::info!("this node is the master");
         self.spawn_vital(self.clone().run_overseer());
         if self.uplink.is_some() {
             self.spawn_vital(self.clone().run_balancer());

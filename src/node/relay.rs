@@ -1,4 +1,4 @@
-//! Passes a call of `AdminService` from the master to the other nodes, for the few answers that only they have.
+//! Passes a call of `AdminService` to the other nodes, for the few answers that only they have.
 
 use std::time::Duration;
 
@@ -18,9 +18,18 @@ pub const METHOD: &str = "GrampusRelay";
 const PATIENCE: Duration = Duration::from_secs(3);
 
 impl Node {
-    /// Each other member, with its answer. Only a master asks, so a relayed call goes no further.
+    /// Nothing, unless this is the master, so that a call which is relayed in turn goes no further.
+    pub async fn relay_if_master<A: Message + Default>(
+        &self,
+        method: &str,
+        request: Bytes,
+    ) -> Vec<(Member, Result<A>)> {
+        if self.is_master() { self.relay(method, request).await } else { Vec::new() }
+    }
+
+    /// Each other member, with its answer.
     pub async fn relay<A: Message + Default>(&self, method: &str, request: Bytes) -> Vec<(Member, Result<A>)> {
-        let Some(uplink) = self.uplink.as_ref().filter(|_| self.is_master()) else { return Vec::new() };
+        let Some(uplink) = &self.uplink else { return Vec::new() };
         let others: Vec<_> =
             self.catalog.state().members.values().filter(|it| it.boot != self.boot()).cloned().collect();
         let request = Bytes::from(pb::NameBytesPair { name: method.into(), value: Some(request) }.encode_to_vec());

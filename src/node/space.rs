@@ -20,7 +20,7 @@ impl Node {
             match &verdict {
                 _ if verdict == last => {}
                 Ok(()) => tracing::warn!("the disk has room again, and writes are accepted"),
-                Err(error) => tracing::warn!("{error}"),
+                Err(error) => tracing::warn!("{error}. Free some space, or drop a table or a snapshot"),
             }
             if space.is_tight() {
                 self.host.flush_wanted.notify_one();

@@ -21,6 +21,7 @@ use crate::{
     cell::{Direction, SequenceId, Timestamp},
     error::Result,
     log::{Records, Ticket},
+    metrics::{FLUSHED_BYTES, FLUSHES},
 };
 
 /// What a region holds only in memory.
@@ -126,6 +127,8 @@ impl Region {
         let written = self.host.env.blocking(move || region.write_files(&job));
         let Written { mut files, nonce_file, has_dropped_cells } =
             self.host.tasks.track(format!("Flushing {}", self.info), written).await?;
+        FLUSHES.add(1);
+        FLUSHED_BYTES.add(files.iter().map(|file| file.size_bytes).sum());
         let earliest_read_point = pin.release(has_dropped_cells).0;
 
         for (file, sequence) in load.files.into_iter().zip(sequence.0 + 1..) {

@@ -57,6 +57,7 @@ use crate::{
     cell::{Cells, Escaped, RowOrder, SequenceId},
     error::{Error, Result},
     hfile::HFile,
+    metrics::{ROWS_READ, ROWS_WRITTEN},
     schema::{RegionInfo, TableDefaults, TableDescriptor},
 };
 
@@ -96,6 +97,12 @@ pub struct Requests {
 impl Requests {
     fn count_reads(&self, rows: u64) {
         self.reads.fetch_add(rows, Ordering::Relaxed);
+        ROWS_READ.add(rows);
+    }
+
+    fn count_writes(&self, rows: u64) {
+        self.writes.fetch_add(rows, Ordering::Relaxed);
+        ROWS_WRITTEN.add(rows);
     }
 
     pub fn reads(&self) -> u64 {

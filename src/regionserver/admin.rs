@@ -103,7 +103,7 @@ impl RegionServer {
         if let Some(mob) = mob_region(name) {
             let mut state: i32 = compaction_state(&self.mob_stores(&mob.table)?.0).into();
             for (_, answer) in
-                node.relay::<pb::GetRegionInfoResponse>("GetRegionInfo", request.encode_to_vec().into()).await
+                node.relay_if_master::<pb::GetRegionInfoResponse>("GetRegionInfo", request.encode_to_vec().into()).await
             {
                 // The numbers have one bit for minor, and one for major.
                 state |= answer?.compaction_state.unwrap_or(0);
@@ -152,7 +152,7 @@ impl RegionServer {
         for region in &regions {
             families.iter().try_for_each(|family| node.request_compaction(region, Some(family), request.major()))?;
         }
-        let answers = node.relay::<()>("CompactRegion", request.encode_to_vec().into()).await;
+        let answers = node.relay_if_master::<()>("CompactRegion", request.encode_to_vec().into()).await;
         answers.into_iter().try_for_each(|(_, answer)| answer)
     }
 

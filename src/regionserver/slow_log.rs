@@ -13,9 +13,11 @@ use parking_lot::Mutex;
 
 use crate::{
     cell::{Escaped, Timestamp},
+    metrics::SLOW_CALLS,
     rpc::{Call, Service},
 };
 
+const KEPT_FOR_THE_UI: usize = 20;
 /// Of a row or a name, so that the buffer stays small.
 const MAX_SHOWN_BYTES: usize = 1 << 10;
 
@@ -93,15 +95,22 @@ impl SlowLog {
         tracing::warn!("{method} from {client} took {time_ms} ms and answered with {bytes} bytes: {param}");
         let mut records = self.records.lock();
         records.push_front(record);
-        records.truncate(self.options.load().capacity.unwrap_or(0));
+        records.truncate(self.options.load().capacity.unwrap_or(KEPT_FOR_THE_UI));
+        SLOW_CALLS.add(1);
     }
 
     /// Newest first.
     pub fn find(&self, request: &pb::SlowLogResponseRequest) -> pb::SlowLogResponses {
         let other_log = if request.log_type() == LogType::LargeLog { Type::SlowLog } else { Type::LargeLog };
         let records = self.records.lock();
-        let found = records.iter().filter(|record| record.r#type() != other_log && matches(request, record));
+        let kept = records.iter().take(self.options.load().capacity.unwrap_or(0));
+        let found = kept.filter(|record| record.r#type() != other_log && matches(request, record));
         pb::SlowLogResponses { slow_log_payloads: found.take(request.limit() as usize).cloned().collect() }
+    }
+
+    /// Newest first, even if the buffer is off.
+    pub fn latest(&self) -> Vec<pb::SlowLogPayload> {
+        self.records.lock().iter().take(KEPT_FOR_THE_UI).cloned().collect()
     }
 
     /// False if the buffer is off.

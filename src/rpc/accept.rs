@@ -84,7 +84,10 @@ impl Acceptor {
             };
             if Instant::now() >= next_warning {
                 next_warning = Instant::now() + WARNING_INTERVAL;
-                tracing::warn!("the {} port cannot take more connections: {cause}", self.name);
+                tracing::warn!(
+                    "the {} port cannot take more connections: {cause}. Look for a client that leaks them",
+                    self.name
+                );
             }
         }
         drop((listener, stoppers));

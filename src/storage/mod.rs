@@ -1,4 +1,4 @@
-//! Named objects in a directory or a bucket.
+//! Named objects in a directory, a bucket or memory.
 //!
 //! Every call may wait, so async code makes it through [`Env::blocking`](crate::env::Env::blocking). Names are
 //! relative, with `/` between their parts.
@@ -10,6 +10,7 @@ mod directory;
 mod disk_cache;
 mod external;
 mod format;
+mod memory;
 mod open_files;
 mod read_ahead;
 mod reserve;
@@ -27,6 +28,7 @@ pub use directory::Directory;
 pub use disk_cache::DiskCache;
 pub use external::{ExternalRoots, Folder, Location};
 pub use format::{CATALOG_FOLDER, WAL_FOLDER, check_format, check_races, claim, claim_wal, restore_format};
+pub use memory::MemoryDisk;
 pub use space::Space;
 
 use crate::error::{Error, Result};

@@ -16,6 +16,6 @@ mod watches;
 mod words;
 
 pub use history::{History, View};
-pub use server::serve;
+pub use server::Shim;
 pub use session::{Session, Step};
 pub use tree::{Cluster, Tree};

@@ -14,7 +14,7 @@ use tokio::{
 use super::{History, Session, Step, Tree, View};
 use crate::{
     env::Env,
-    rpc::accept::{self, Acceptor},
+    rpc::accept::{self, Acceptor, Stopping},
 };
 
 /// Past it, a new connection is closed at once.
@@ -22,38 +22,35 @@ const MAX_CONNECTIONS: usize = 4096;
 /// Requests are answered until there is this much to write, and then no more until it is written.
 const WRITE_BYTES: usize = 64 << 10;
 
-/// Serves until `stop`. A request that arrives after a tree was sent sees that tree, or a later one.
-///
-/// Unless `is_current` says that the tree can be trusted, it hangs up, so that clients try another of their quorum.
-pub async fn serve(
-    listener: TcpListener,
-    tree: watch::Receiver<Arc<Tree>>,
-    is_current: impl Fn() -> bool + Clone + Send + 'static,
-    stop: impl Future<Output = ()>,
-) {
-    let env = Env::system();
-    let source = Source { history: Arc::new(Mutex::new(History::new(env.now()))), tree, env };
-    Acceptor { name: "ZooKeeper", max_connections: MAX_CONNECTIONS, refusal: Vec::new() }
-        .run(listener, stop, |stream, stopping| {
-            let conversation = converse(stream, source.clone(), is_current.clone());
-            async {
-                tokio::select! {
-                    outcome = conversation => tracing::debug!(?outcome, "a ZooKeeper connection has ended"),
-                    _ = stopping => {}
-                }
-            }
-        })
-        .await;
-}
-
+/// A request that arrives after a tree was sent sees that tree, or a later one.
 #[derive(Clone)]
-struct Source {
+pub struct Shim {
     tree: watch::Receiver<Arc<Tree>>,
+    is_current: Arc<dyn Fn() -> bool + Send + Sync>,
     history: Arc<Mutex<History>>,
     env: Env,
 }
 
-impl Source {
+impl Shim {
+    /// Unless `is_current` says that the tree can be trusted, it hangs up, so that clients try another of their quorum.
+    pub fn new(tree: watch::Receiver<Arc<Tree>>, is_current: impl Fn() -> bool + Send + Sync + 'static) -> Self {
+        let env = Env::system();
+        Self { history: Arc::new(Mutex::new(History::new(env.now()))), is_current: Arc::new(is_current), tree, env }
+    }
+
+    pub async fn serve(self, listener: TcpListener, stop: impl Future<Output = ()>) {
+        Acceptor { name: "ZooKeeper", max_connections: MAX_CONNECTIONS, refusal: Vec::new() }
+            .run(listener, stop, |stream, stopping| self.clone().serve_connection(stream, stopping))
+            .await;
+    }
+
+    pub async fn serve_connection(self, stream: TcpStream, stopping: Stopping) {
+        tokio::select! {
+            outcome = converse(stream, self) => tracing::debug!(?outcome, "a ZooKeeper connection has ended"),
+            _ = stopping => {}
+        }
+    }
+
     fn view(&mut self) -> Arc<View> {
         // Reading the tree under the lock keeps two connections from recording trees out of order.
         let mut history = self.history.lock();
@@ -62,10 +59,10 @@ impl Source {
     }
 }
 
-async fn converse(mut stream: TcpStream, mut source: Source, is_current: impl Fn() -> bool) -> io::Result<()> {
+async fn converse(mut stream: TcpStream, mut source: Shim) -> io::Result<()> {
     let mut session = Session::new((source.env.random() >> 1).max(1) as i64, source.view());
     let mut deadline = Instant::now() + session.timeout();
-    while is_current() {
+    while (source.is_current)() {
         let mut out = Vec::new();
         session.observe(source.view(), &mut out);
         let step = loop {

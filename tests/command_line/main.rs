@@ -3,6 +3,7 @@
 #![expect(clippy::unwrap_used, reason = "a test fails by panicking")]
 
 mod migration;
+mod operating;
 mod tools;
 
 use std::{
@@ -38,7 +39,7 @@ impl Server {
     fn ask(&self, port_name: &str, request: &str) -> String {
         let address = self.greeting.iter().find_map(|line| line.trim().strip_prefix(port_name)).unwrap();
         let mut stream =
-            TcpStream::connect(address.trim().trim_start_matches("http://").trim_end_matches("/ready")).unwrap();
+            TcpStream::connect(address.trim().trim_start_matches("http://").trim_end_matches('/')).unwrap();
         stream.write_all(request.as_bytes()).unwrap();
         std::io::read_to_string(stream).unwrap()
     }
@@ -120,6 +121,7 @@ fn a_refused_start_names_its_cause_and_changes_nothing() {
     assert_refused(directory, &["--config", "missing.xml"], "missing.xml");
     assert_refused(directory, &["--memory", "4"], "--memory");
     assert_refused(directory, &["--data", "hdfs://namenode/hbase"], "s3://bucket/prefix");
+    assert_refused(directory, &["--wal", "memory:"], "with no --wal");
     assert_refused(directory, &["--data", "s3://bucket", "--wal-sync", "buffered"], "directories only");
     assert_refused(directory, &["--etcd", "127.0.0.1:1"], "must be buckets");
     for (option, value, cause) in

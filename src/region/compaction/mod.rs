@@ -30,6 +30,7 @@ use super::{
 use crate::{
     cell::{Direction, Io, LATEST, SequenceId, Timestamp},
     error::{Error, Result},
+    metrics::{COMPACTED_BYTES, COMPACTIONS},
     schema::CompactionSettings,
 };
 
@@ -304,6 +305,8 @@ impl Compaction {
             return Err(closed);
         }
         commit(compacted.clone()).await?;
+        COMPACTIONS.add(1);
+        COMPACTED_BYTES.add(compacted.output.as_ref().map_or(0, |file| file.size_bytes));
         let open = |reference| StoreFile::open(host, reference);
         let files =
             |view: &mut View| compacted.apply_to(&mut view.stores[task.family].files, |file| &file.reference, open);

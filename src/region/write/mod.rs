@@ -251,7 +251,7 @@ impl Region {
             }
             self.absorb(writer, &record);
             edit.stamped_cells().for_each(|cell| writer.clock.note(cell));
-            self.requests.writes.fetch_add(write.mutations.len() as u64, Ordering::Relaxed);
+            self.requests.count_writes(write.mutations.len() as u64);
         }
         Applied { passed: true, results: edit.results, pending: writer.pending() }
     }

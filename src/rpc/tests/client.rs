@@ -39,7 +39,7 @@ async fn connect() -> (Client, TcpListener) {
 async fn answers_find_their_calls_in_any_order() {
     let (mut client, listener) = connect().await;
     let echo = Arc::new(Echo::default());
-    tokio::spawn(serve(listener, Arc::clone(&echo), Limits::default(), pending()));
+    tokio::spawn(serve(listener, Arc::clone(&echo), Limits::default(), |_, _| async {}, pending()));
 
     let waiting = client.send("Wait", &7u32, b"");
     let unknown = client.send("Nothing", &(), b"");

@@ -65,7 +65,9 @@ impl Server {
         let address = listener.local_addr().unwrap();
         let mock = Arc::new(Mock { gate: Semaphore::new(0), started: 0.into(), finished: 0.into() });
         let (stop, stopped) = oneshot::channel();
-        let task = tokio::spawn(serve(listener, Arc::clone(&mock), limits, async { stopped.await.unwrap_or(()) }));
+        let task = tokio::spawn(serve(listener, Arc::clone(&mock), limits, |_, _| async {}, async {
+            stopped.await.unwrap_or(())
+        }));
         Self { address, mock, stop, task }
     }
 

@@ -1,6 +1,7 @@
 //! Storage under a prefix of an S3 bucket.
 
 mod hedge;
+mod meter;
 mod upload;
 
 use std::{env, sync::Arc, time::Duration};
@@ -87,6 +88,7 @@ impl Bucket {
             .with_bucket_name(bucket)
             .with_allow_http(endpoint.is_some_and(|endpoint| endpoint.starts_with("http://")))
             .with_retry(retry)
+            .with_http_connector(meter::MeteredConnector)
             .build()
             .map_err(|cause| refuse(&cause))?;
         let prefix = Path::parse(prefix).map_err(|cause| refuse(&cause))?;

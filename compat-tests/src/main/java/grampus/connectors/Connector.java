@@ -65,6 +65,11 @@ public record Connector(String name, String mainClass, int jdk, List<Jars> jars)
 
   /** Builds the program, and returns what runs it in an empty folder, with an hbase-site.xml that names the port. */
   public ProcessBuilder prepare(int zookeeperPort, String... jvmOptions) throws IOException {
+    return prepare(SOURCES, zookeeperPort, jvmOptions);
+  }
+
+  /** The same, for a program in another folder. */
+  public ProcessBuilder prepare(Path sources, int zookeeperPort, String... jvmOptions) throws IOException {
     Path home = Checkout.path("target/connectors/" + name);
     Child.run(new ProcessBuilder("rm", "-rf", home.toString()));
     Path classes = Files.createDirectories(home.resolve("classes"));
@@ -72,8 +77,8 @@ public record Connector(String name, String mainClass, int jdk, List<Jars> jars)
     Path temporary = Files.createDirectories(home.resolve("tmp"));
     String classPath = Jars.classPath(jars);
     Child.run(new ProcessBuilder("javac", "-J-XX:TieredStopAtLevel=1", "--release", "" + jdk, "-proc:none",
-        "-Xprefer:source", "-cp", classPath, "-sourcepath", SOURCES.toString(), "-d", classes.toString(),
-        SOURCES.resolve(mainClass + ".java").toString()));
+        "-Xprefer:source", "-cp", classPath, "-sourcepath", sources.toString(), "-d", classes.toString(),
+        sources.resolve(mainClass + ".java").toString()));
     // Beyond the port, these only keep local jobs inside the folder, and have their end noticed at once.
     Child.run(new ProcessBuilder(Checkout.path("scripts/stock/site").toString(), classes.toString(),
         "" + zookeeperPort, "hadoop.tmp.dir=" + temporary, "hbase.fs.tmp.dir=" + temporary,

@@ -44,7 +44,7 @@ public final class Checkout {
   }
 
   /** The path of a program, which the script of that name finds or installs. */
-  static String tool(String name) throws IOException {
+  public static String tool(String name) throws IOException {
     String printed = Child.run(new ProcessBuilder(path("scripts/" + name).toString())).strip();
     return printed.substring(printed.lastIndexOf('\n') + 1);
   }

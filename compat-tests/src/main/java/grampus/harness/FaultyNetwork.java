@@ -38,9 +38,18 @@ public final class FaultyNetwork implements AutoCloseable {
       server.setting("hbase.unsafe.regionserver.hostname", "127.0.0.2");
       return new FaultyNetwork("127.0.0.2", server.rpcPort(), server.rpcPort());
     }
-    FaultyNetwork network = new FaultyNetwork(Loopback.HOST, 0, server.rpcPort());
-    server.advertise(network.listener.getLocalPort());
+    FaultyNetwork network = to(server);
+    server.advertise(network.port());
     return network;
+  }
+
+  /** To its RPC port. The server is not told. */
+  public static FaultyNetwork to(Server server) throws IOException {
+    return new FaultyNetwork(Loopback.HOST, 0, server.rpcPort());
+  }
+
+  public int port() {
+    return listener.getLocalPort();
   }
 
   public static FaultyNetwork between(Server unstarted, Etcd etcd) throws IOException {
@@ -75,7 +84,7 @@ public final class FaultyNetwork implements AutoCloseable {
 
   private static FaultyNetwork named(Server server, String variable, int port) throws IOException {
     FaultyNetwork network = new FaultyNetwork(Loopback.HOST, 0, port);
-    server.environment(variable, "http://" + Loopback.HOST + ":" + network.listener.getLocalPort());
+    server.environment(variable, "http://" + Loopback.HOST + ":" + network.port());
     return network;
   }
 

@@ -162,6 +162,10 @@ public final class Server implements AutoCloseable {
     return Loopback.answersOk(httpPort(), "/ready");
   }
 
+  public boolean isLive() {
+    return Loopback.answersOk(httpPort(), "/live");
+  }
+
   /** Has clients and other nodes reach it through this port of loopback. */
   public Server advertise(int port) {
     advertisedPort = port;

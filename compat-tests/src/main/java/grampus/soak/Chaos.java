@@ -8,6 +8,8 @@ import grampus.harness.Rows;
 import grampus.harness.Server;
 import grampus.harness.Workers;
 import java.io.IOException;
+import java.io.OutputStream;
+import java.io.PrintStream;
 import java.time.Instant;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -52,8 +54,13 @@ final class Chaos {
   }
 
   static void run(Soak.Options options, Verdict verdict) throws IOException, InterruptedException {
+    // The client prints a stack trace for each lookup that fails.
+    PrintStream errors = System.err;
+    System.setErr(new PrintStream(OutputStream.nullOutputStream()));
     try (Cluster cluster = new Cluster(new Etcd())) {
       new Chaos(cluster).run(Instant.now().plus(options.chaos()));
+    } finally {
+      System.setErr(errors);
     }
   }
 
