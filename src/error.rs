@@ -36,6 +36,8 @@ pub enum Error {
     Unimplemented(String),
     #[error("{0}")]
     UnknownProtocol(String),
+    #[error("{0}")]
+    AccessDenied(String),
 
     #[error("{0} is not online")]
     NotServingRegion(String),

@@ -34,6 +34,8 @@ pub mod inspect;
 
 pub mod verify;
 
+pub mod security;
+
 pub mod rpc;
 
 pub mod regionserver;

@@ -1,6 +1,6 @@
 //! Everything that `serve` is told, checked before it touches a port or the storage.
 
-use std::{net::IpAddr, num::NonZero, path::PathBuf, time::Duration};
+use std::{net::IpAddr, num::NonZero, path::PathBuf, sync::Arc, time::Duration};
 
 use bytesize::ByteSize;
 use sysinfo::{MemoryRefreshKind, RefreshKind, System};
@@ -11,6 +11,7 @@ use crate::{
     error::{Error, Result},
     region::Memory,
     rpc,
+    security::Groups,
     storage::{ExternalRoots, Location},
 };
 
@@ -41,6 +42,7 @@ pub struct Settings {
     pub external_roots: ExternalRoots,
     pub znode_parent: String,
     pub tunables: Tunables,
+    pub groups: Arc<Groups>,
     pub scanner_lease: Duration,
     pub max_result_bytes: usize,
     pub rpc_limits: rpc::Limits,
@@ -126,6 +128,9 @@ impl Settings {
             memory,
             znode_parent: site.take("zookeeper.znode.parent")?.unwrap_or_else(|| "/hbase".into()),
             tunables,
+            groups: Arc::new(Groups::new(
+                &site.take::<String>("hadoop.user.group.static.mapping.overrides")?.unwrap_or_default(),
+            )),
             scanner_lease: Duration::from_millis(lease_ms.into()),
             max_result_bytes: site
                 .take_if("hbase.server.scanner.max.result.size", |size| *size > 0)?

@@ -15,10 +15,9 @@ use crate::{
 };
 
 /// Settings that ask for security unless they have the value beside them.
-const SECURITY_SWITCHES: [(&str, &str); 17] = [
+const SECURITY_SWITCHES: [(&str, &str); 16] = [
     ("hbase.security.authentication", "simple"),
     ("hbase.security.authentication.ui", "simple"),
-    ("hbase.security.authorization", "false"),
     ("hbase.security.exec.permission.checks", "false"),
     ("hbase.rpc.protection", "authentication"),
     ("hbase.rpc.crypto.encryption.aes.enabled", "false"),
@@ -176,7 +175,7 @@ mod tests {
     fn only_settings_that_ask_for_security_stop_the_start() {
         let refuses = |define: &str| load("<configuration/>", &[define]).is_err();
         assert!(refuses("hbase.security.authentication=Kerberos"));
-        assert!(refuses("hbase.security.authorization=${secure}"));
+        assert!(refuses("hbase.regionserver.wal.encryption=${secure}"));
         assert!(refuses(
             "hbase.coprocessor.region.classes=a.B,org.apache.hadoop.hbase.security.access.AccessController"
         ));

@@ -5,15 +5,16 @@ use std::{sync::Arc, time::Duration};
 use bytes::Bytes;
 use prost::Message;
 
-use crate::error::{Error, Result};
+use crate::{
+    error::{Error, Result},
+    security::Proof,
+};
 
 /// Each with the words that mark its methods' names.
-const ABSENT_FEATURES: [(&str, &[&str]); 7] = [
+const ABSENT_FEATURES: [(&str, &[&str]); 5] = [
     ("HBCK", &["HbckService."]),
     ("locks held by clients", &["LockService."]),
     ("replication", &["Replicat", ".Replay"]),
-    ("quotas", &["Quota", "Throttle"]),
-    ("access control", &[".Grant", ".Revoke", "UserPermissions"]),
     ("favored nodes", &["FavoredNodes"]),
     ("groups of servers", &["RSGroup"]),
 ];
@@ -36,7 +37,7 @@ pub enum Codec {
     KeyValueWithTags,
 }
 
-/// What a client said of itself when it connected.
+/// The client at the other end of a connection.
 #[derive(Clone, Debug)]
 pub struct Peer {
     pub service: Service,
@@ -44,8 +45,9 @@ pub struct Peer {
     pub codec: Option<Codec>,
     /// Major and minor.
     pub version: Option<(u32, u32)>,
-    /// Whoever it claims to be. Nothing checks the claim.
+    /// The short name, to which rights are granted.
     pub user: String,
+    pub proof: Proof,
     /// `address:port`
     pub address: String,
 }

@@ -261,7 +261,9 @@ fn connection_header(frame: Bytes, address: &str) -> Result<State, String> {
     };
     let version = header.version_info.as_ref().and_then(version);
     let user = header.user_info.iter().flat_map(|info| info.effective_user.chars()).take(MAX_USER_CHARS).collect();
-    Ok(State::Requests(Arc::new(Peer { service, codec, version, user, address: address.to_owned() }), compressor))
+    let peer =
+        Peer { service, codec, version, user, proof: crate::security::Proof::Claim, address: address.to_owned() };
+    Ok(State::Requests(Arc::new(peer), compressor))
 }
 
 /// Clients before 1.3 give only the text.

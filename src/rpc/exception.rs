@@ -79,6 +79,7 @@ impl From<&Error> for Exception {
             Error::NotMaster(_) => ("ipc.ServerNotRunningYetException", false),
             Error::LeaseLapsed | Error::NotServingRegion(_) => ("NotServingRegionException", false),
             Error::UnknownProtocol(_) => ("exceptions.UnknownProtocolException", true),
+            Error::AccessDenied(_) => ("security.AccessDeniedException", true),
             Error::UnknownRegion(_) => ("UnknownRegionException", true),
             Error::WrongRegion(_) => ("regionserver.WrongRegionException", false),
             Error::FailedSanityCheck(_) => ("exceptions.FailedSanityCheckException", true),
