@@ -15,23 +15,11 @@ use crate::{
 };
 
 /// Settings that ask for security unless they have the value beside them.
-const SECURITY_SWITCHES: [(&str, &str); 16] = [
-    ("hbase.security.authentication", "simple"),
-    ("hbase.security.authentication.ui", "simple"),
-    ("hbase.security.exec.permission.checks", "false"),
-    ("hbase.rpc.protection", "authentication"),
-    ("hbase.rpc.crypto.encryption.aes.enabled", "false"),
-    ("hbase.server.netty.tls.enabled", "false"),
-    ("hbase.ssl.enabled", "false"),
+const SECURITY_SWITCHES: [(&str, &str); 4] = [
     ("hbase.crypto.keyprovider", "org.apache.hadoop.hbase.io.crypto.KeyStoreKeyProvider"),
     ("hbase.crypto.keyprovider.parameters", ""),
     ("hbase.regionserver.wal.encryption", "false"),
-    ("hbase.zookeeper.property.secureClientPort", ""),
-    ("hbase.zookeeper.property.requireClientAuthScheme", ""),
-    ("hbase.zookeeper.property.authProvider.1", ""),
-    ("hadoop.security.authentication", "simple"),
     ("hadoop.security.authorization", "false"),
-    ("hadoop.ssl.enabled", "false"),
 ];
 /// In the name of a coprocessor that enforces some: HBase's own, Ranger's or Phoenix's.
 const SECURITY_CLASS_PARTS: [&str; 4] = [".security.", "AccessController", "Authorization", "VisibilityController"];
@@ -174,12 +162,12 @@ mod tests {
     #[test]
     fn only_settings_that_ask_for_security_stop_the_start() {
         let refuses = |define: &str| load("<configuration/>", &[define]).is_err();
-        assert!(refuses("hbase.security.authentication=Kerberos"));
+        assert!(refuses("hadoop.security.authorization=True"));
         assert!(refuses("hbase.regionserver.wal.encryption=${secure}"));
         assert!(refuses(
             "hbase.coprocessor.region.classes=a.B,org.apache.hadoop.hbase.security.access.AccessController"
         ));
-        assert!(!refuses("hbase.security.authentication=SIMPLE"));
+        assert!(!refuses("hadoop.security.authorization=FALSE"));
         assert!(!refuses("hbase.coprocessor.region.classes=a.B"));
     }
 }
