@@ -81,6 +81,12 @@ pub enum Error {
     Constraint(String),
     #[error("{0}")]
     QuotaExceeded(String),
+    /// Clients read the limit's kind, and how long to wait, out of the text.
+    #[error("{0}")]
+    Throttled(String),
+    /// The text starts with the policy's name.
+    #[error("{0}")]
+    SpaceLimited(String),
     #[error("{0} is not OPEN")]
     RegionNotOpen(String),
     #[error("{0}")]

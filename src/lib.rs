@@ -38,6 +38,10 @@ pub mod security;
 
 pub mod rpc;
 
+pub mod access;
+
+pub mod quota;
+
 pub mod regionserver;
 
 pub mod master;

@@ -7,5 +7,10 @@
 
 include!(concat!(env!("OUT_DIR"), "/hbase.pb.rs"));
 
+/// For each service an enum of its methods, so that a `match` can be made to cover them all.
+pub mod methods {
+    include!(concat!(env!("OUT_DIR"), "/methods.rs"));
+}
+
 /// Every file of `proto/` as an encoded `FileDescriptorSet`, for comparison with the stock jar.
 pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));

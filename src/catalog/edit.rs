@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use bytes::Bytes;
 use hbase_protos as pb;
 
+use super::{Grant, QuotaRecord, ThrottleSwitches, Violation};
 use crate::{
     cell::Timestamp,
     cluster::Seat,
@@ -19,7 +20,7 @@ use crate::{
 pub(super) struct Edit {
     #[prost(
         oneof = "Change",
-        tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25"
+        tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29"
     )]
     pub change: Option<Change>,
 }
@@ -36,11 +37,13 @@ pub enum Change {
     DropWal(u64),
     #[prost(message, tag = "4")]
     PutNamespace(pb::NamespaceDescriptor),
+    /// With the rights to it, and its quota.
     #[prost(string, tag = "5")]
     DropNamespace(String),
     /// Creates a table, in place of any of its name.
     #[prost(message, tag = "6")]
     PutTable(TableRecord),
+    /// With the rights to it, and its quota.
     #[prost(string, tag = "7")]
     DropTable(String),
     #[prost(string, tag = "8")]
@@ -56,7 +59,7 @@ pub enum Change {
     /// A split, a merge, or any other change of some of a table's regions.
     #[prost(message, tag = "13")]
     ReplaceRegions(Replacement),
-    /// The files of families that it lacks are let go of.
+    /// The files of families that it lacks are let go of, and so are the rights to them.
     #[prost(message, tag = "14")]
     AlterTable(pb::TableSchema),
     #[prost(message, tag = "15")]
@@ -88,6 +91,15 @@ pub enum Change {
     /// Only in checkpoints: a file that has been let go of, and may still exist.
     #[prost(string, tag = "25")]
     Garbage(String),
+    #[prost(message, tag = "26")]
+    Grant(Grant),
+    #[prost(message, tag = "27")]
+    PutQuota(QuotaRecord),
+    #[prost(message, tag = "28")]
+    SwitchThrottles(ThrottleSwitches),
+    /// A table has gone over a space quota, or is within it again.
+    #[prost(message, tag = "29")]
+    Violation(Violation),
 }
 
 /// A start of a server that has not been buried.
@@ -321,6 +333,9 @@ pub struct SnapshotInfo {
     /// If above 0, the `MAX_FILESIZE` of a table that is restored from it and has none.
     #[prost(int64, tag = "7")]
     pub max_file_bytes: i64,
+    /// Those that the table had. A restore grants them if it is asked to.
+    #[prost(message, repeated, tag = "8")]
+    pub rights: Vec<Grant>,
 }
 
 /// The numbers are HBase's.

@@ -1,4 +1,5 @@
-//! The one record of what exists: tables, their regions and files, snapshots, and the WALs that hold the rest.
+//! The one record of what exists: tables, their regions and files, snapshots, the WALs that hold the rest,
+//! rights and quotas.
 //!
 //! ```text
 //! catalog/<n>       a log of edits
@@ -13,10 +14,15 @@ pub mod checkpoint;
 mod claims;
 mod edit;
 mod owners;
+mod quotas;
+mod right;
+mod rights;
 mod state;
+mod usage;
 
 use std::{collections::VecDeque, sync::Arc, time::Duration};
 
+use arc_swap::{ArcSwap, Guard};
 use bytes::Bytes;
 use edit::Edit;
 pub use edit::{
@@ -25,8 +31,12 @@ pub use edit::{
 };
 use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 use prost::Message;
+pub use quotas::{EXCEED_ROW, QUOTA_TABLE, QuotaRecord, Quotas, Subject, ThrottleSwitches, Violation};
+pub use right::{ACL_TABLE, Actions, Grant, Place, Right, Scope, holder_name};
+pub use rights::{Rights, Who};
 pub use state::{State, StoredRegion, Table};
 use tokio::sync::SetOnce;
+pub use usage::Usage;
 
 use crate::{
     env::{Bell, Env},
@@ -51,6 +61,9 @@ pub struct Catalog {
     /// Set once it has been taken over.
     log: SetOnce<Arc<Log>>,
     state: RwLock<State>,
+    /// Those of `state`, which every call may read without its lock.
+    rights: ArcSwap<Rights>,
+    quotas: ArcSwap<Quotas>,
     /// Taken before `state`.
     progress: Mutex<Progress>,
     /// Rung when the state has changed.
@@ -74,8 +87,8 @@ struct Progress {
 impl Catalog {
     /// Empty, until it is read or taken over.
     pub fn new(env: Env, storage: Arc<dyn Storage>, bell: Bell) -> Self {
-        let (state, progress) = Default::default();
-        Self { place: log_place(env, storage), log: SetOnce::new(), state, progress, bell }
+        let (state, rights, quotas, progress) = Default::default();
+        Self { place: log_place(env, storage), log: SetOnce::new(), state, rights, quotas, progress, bell }
     }
 
     /// If `admit` refuses what it finds, a live owner is left alone.
@@ -105,6 +118,14 @@ impl Catalog {
         self.state.read()
     }
 
+    pub fn rights(&self) -> Arc<Rights> {
+        self.rights.load_full()
+    }
+
+    pub fn quotas(&self) -> Guard<Arc<Quotas>> {
+        self.quotas.load()
+    }
+
     /// The state holds exactly the frames before this.
     pub fn position(&self) -> Position {
         self.progress.lock().applied
@@ -131,7 +152,7 @@ impl Catalog {
                 .for_each(|change| state.apply(change).expect("changes are checked before their commit"));
             progress.keep(position, record, &state);
         }
-        self.bell.ring();
+        self.publish(&state);
         Ok(())
     }
 
@@ -149,7 +170,7 @@ impl Catalog {
         // They are the master's to delete.
         state.claims.released.clear();
         progress.applied = position;
-        self.bell.ring();
+        self.publish(&state);
         Ok(())
     }
 
@@ -206,6 +227,16 @@ impl Catalog {
         let (mut progress, mut state) = (self.progress.lock(), self.state.write());
         new.layout_version = state.layout_version + 1;
         (*state, *progress) = (new, new_progress);
+        self.publish(&state);
+    }
+
+    fn publish(&self, state: &State) {
+        if !Arc::ptr_eq(&self.rights.load(), &state.rights) {
+            self.rights.store(state.rights.clone());
+        }
+        if !Arc::ptr_eq(&self.quotas.load(), &state.quotas) {
+            self.quotas.store(state.quotas.clone());
+        }
         self.bell.ring();
     }
 }

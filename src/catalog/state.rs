@@ -9,8 +9,8 @@ use bytes::Bytes;
 use hbase_protos as pb;
 
 use super::{
-    Change, Cluster, Compaction, Flush, Member, RegionRecord, Replacement, Snapshot, SnapshotInfo, Switch, Switched,
-    TableRecord, Wal, claims::Claims,
+    Change, Cluster, Compaction, Flush, Member, QuotaRecord, Quotas, RegionRecord, Replacement, Rights, Scope,
+    Snapshot, SnapshotInfo, Subject, Switch, Switched, TableRecord, ThrottleSwitches, Violation, Wal, claims::Claims,
 };
 use crate::{
     error::{Error, Result},
@@ -29,6 +29,8 @@ pub struct State {
     /// By name.
     pub snapshots: BTreeMap<String, Snapshot>,
     pub claims: Claims,
+    pub rights: Arc<Rights>,
+    pub quotas: Arc<Quotas>,
     switched_off: BTreeSet<Switch>,
     /// Rises with each change that the system tables or the znodes show. Not stored.
     pub layout_version: u64,
@@ -62,6 +64,8 @@ impl Default for State {
             tables: BTreeMap::new(),
             snapshots: BTreeMap::new(),
             claims: Claims::default(),
+            rights: Arc::default(),
+            quotas: Arc::default(),
             switched_off: BTreeSet::new(),
             layout_version: 0,
         }
@@ -127,9 +131,14 @@ impl State {
             Change::DropNamespace(name) => {
                 self.layout_version += 1;
                 self.namespaces.remove(&name);
+                self.drop_policies(&Scope::Namespace(name.clone()), &Subject::Namespace(name));
             }
             Change::PutTable(record) => self.put_table(record)?,
-            Change::DropTable(name) => self.drop_table(&TableName::parse(&name)?),
+            Change::DropTable(name) => {
+                let name = TableName::parse(&name)?;
+                self.drop_table(&name);
+                self.drop_policies(&Scope::Table(name.clone()), &Subject::Table(name));
+            }
             Change::EnableTable(name) => self.switch_table(&name, true)?,
             Change::DisableTable(name) => self.switch_table(&name, false)?,
             Change::AlterTable(schema) => self.alter_table(schema)?,
@@ -148,6 +157,10 @@ impl State {
             Change::Received(receipt) => self.note_receipt(receipt),
             Change::SetStanding(new) => self.set_standing(new),
             Change::Garbage(name) => self.claims.release_unless_claimed(name),
+            Change::Grant(grant) => Arc::make_mut(&mut self.rights).apply(&grant)?,
+            Change::PutQuota(record) => Arc::make_mut(&mut self.quotas).put(record)?,
+            Change::SwitchThrottles(switches) => Arc::make_mut(&mut self.quotas).switches = switches,
+            Change::Violation(violation) => Arc::make_mut(&mut self.quotas).note(&violation)?,
         }
         Ok(())
     }
@@ -156,6 +169,7 @@ impl State {
     pub(super) fn to_changes(&self) -> impl Iterator<Item = Change> {
         // Every checkpoint has one, so that a release which knows no narrowed reference refuses it.
         let switches = std::iter::once(Switch::Balancer).chain(self.switched_off.iter().copied());
+        let Quotas { settings, switches: throttles, violations } = &*self.quotas;
         std::iter::once(Change::Cluster(self.cluster.clone()))
             .chain(switches.map(|switch| Change::Switch(Switched { switch: switch.into(), is_on: self.is_on(switch) })))
             .chain(self.wals.values().copied().map(Change::PutWal))
@@ -164,6 +178,25 @@ impl State {
             .chain(self.tables.values().map(Table::to_record).map(Change::PutTable))
             .chain(self.snapshots.values().cloned().map(Change::PutSnapshot))
             .chain(self.claims.released().cloned().map(Change::Garbage))
+            .chain(self.rights.all().map(|right| Change::Grant(right.to_grant())))
+            .chain(settings.iter().map(|(subject, it)| Change::PutQuota(QuotaRecord::new(subject, Some(*it)))))
+            .chain((*throttles != ThrottleSwitches::default()).then_some(Change::SwitchThrottles(*throttles)))
+            .chain(violations.iter().map(|(table, policy)| Change::Violation(Violation::new(table, Some(*policy)))))
+    }
+
+    /// Or they would pass to whatever next takes the name. As in HBase, users' own throttles there stay.
+    fn drop_policies(&mut self, scope: &Scope, subject: &Subject) {
+        if self.rights.has_any_in(scope) {
+            Arc::make_mut(&mut self.rights).drop_scope(scope);
+        }
+        if self.quotas.settings.contains_key(subject) {
+            Arc::make_mut(&mut self.quotas).settings.remove(subject);
+        }
+        if let Subject::Table(table) = subject
+            && self.quotas.violations.contains_key(table)
+        {
+            Arc::make_mut(&mut self.quotas).violations.remove(table);
+        }
     }
 
     fn switch(&mut self, switch: Switch, is_on: bool) {
@@ -225,6 +258,9 @@ impl State {
         for region in table.regions.values_mut() {
             let is_dropped = |file: &mut Reference| descriptor.family_index(&file.family).is_none();
             region.flushed.files.extract_if(.., is_dropped).for_each(|file| self.claims.remove([file.claim()]));
+        }
+        if self.rights.has_any_in(&Scope::Table(descriptor.name.clone())) {
+            Arc::make_mut(&mut self.rights).drop_families(&table.descriptor, &descriptor);
         }
         table.descriptor = Arc::new(descriptor);
         self.layout_version += 1;

@@ -22,7 +22,7 @@ pub use block::{CellBlock, Cells};
 pub use cursor::{Cursor, Direction, Io};
 pub use order::{ColumnKey, RowOrder, compare_bytes, same_bytes};
 pub use prefetch::{MAX_PREFETCH_BYTES, prefetch};
-pub use tags::{MOB_REFERENCE_TAG, VISIBILITY_TAG, push_ttl_tag, tags};
+pub use tags::{MOB_REFERENCE_TAG, push_ttl_tag, tags};
 
 /// Milliseconds since 1970, or whatever a client chose to mean by it.
 pub type Timestamp = i64;

@@ -1,8 +1,12 @@
 //! Tags: `| len: u16 | type: u8 | value |` each, where `len` counts the type and the value.
 
+use hbase_protos as pb;
+use prost::Message;
+
 use super::{Cell, Timestamp};
 
-pub const VISIBILITY_TAG: u8 = 2;
+const ACL_TAG: u8 = 1;
+const VISIBILITY_TAG: u8 = 2;
 /// The value then names the file that holds the true one.
 pub const MOB_REFERENCE_TAG: u8 = 5;
 const TTL_TAG: u8 = 8;
@@ -30,6 +34,18 @@ pub fn push_ttl_tag(out: &mut Vec<u8>, encoded: &[u8], ttl_ms: i64) {
 impl Cell<'_> {
     pub fn is_mob_reference(self) -> bool {
         self.is_put() && self.has_tag(MOB_REFERENCE_TAG)
+    }
+
+    /// The name of a protection that it has, and that Grampus would not enforce. Programs also use the ACL's type for
+    /// tags of their own.
+    #[inline]
+    pub fn protection(self) -> Option<&'static str> {
+        let is_acl = |value| pb::UsersAndPermissions::decode(value).is_ok_and(|acl| !acl.user_permissions.is_empty());
+        tags(self.tags).find_map(|(kind, value)| match kind {
+            VISIBILITY_TAG => Some("visibility labels"),
+            ACL_TAG if is_acl(value) => Some("cell ACLs"),
+            _ => None,
+        })
     }
 
     pub fn has_tag(self, wanted: u8) -> bool {

@@ -14,12 +14,14 @@ use tokio::sync::Notify;
 
 use super::{settings::Settings, tunables::Tunables};
 use crate::{
+    access::{Access, Caller, Method},
     error::Result,
     http,
     master::{LOAD_METHOD, Master},
     metrics::{CALLS, FAILED_CALLS},
     migrate::{self, Migrations},
-    node::{CLUSTER_METHOD, Node, RELAY_METHOD},
+    node::{CLUSTER_METHOD, Features, Node, RELAY_METHOD},
+    quota::QuotaKeeper,
     regionserver::{Cost, RegionServer, RegionServerOptions},
     rpc::{Call, Handler, Peer, Reply, Service},
     tasks::{RunningTask, TaskKind},
@@ -30,6 +32,7 @@ const SHORTEST_LISTED_CALL: Duration = Duration::from_millis(100);
 
 pub struct Services {
     node: Arc<Node>,
+    pub access: Arc<Access>,
     master: Arc<Master>,
     region_server: RegionServer,
     migrations: Migrations,
@@ -44,11 +47,21 @@ impl Services {
         let Settings { scanner_lease, max_result_bytes, .. } = *settings;
         let max_request_bytes = settings.rpc_limits.max_request_bytes;
         let options = RegionServerOptions { scanner_lease, max_result_bytes, max_request_bytes };
+        let access = Access::new(node.clone(), settings.groups.clone(), settings.tunables.access.clone());
+        let quotas = QuotaKeeper::start(node.clone(), settings.tunables.quotas);
+        node.switch_on(Features { has_rights: access.keeps_rights(), has_quotas: quotas.is_on() });
         Arc::new(Self {
-            master: Master::start(node.clone(), settings.tunables.master.clone()),
-            region_server: RegionServer::start(node.clone(), options, settings.tunables.slow_log),
+            master: Master::start(node.clone(), access.clone(), quotas.clone(), settings.tunables.master.clone()),
+            region_server: RegionServer::start(
+                node.clone(),
+                access.clone(),
+                quotas,
+                options,
+                settings.tunables.slow_log,
+            ),
             migrations: Migrations::new(node.clone()),
             node,
+            access,
             settings,
             stop_wanted: Notify::new(),
         })
@@ -61,19 +74,31 @@ impl Services {
     async fn route(&self, call: &Call) -> Result<Reply> {
         match call.peer.service {
             Service::Client => self.region_server.serve_client(call).await,
-            _ => Box::pin(self.route_admin(call)).await,
+            _ => Box::pin(self.admit(call)).await,
         }
     }
 
-    async fn route_admin(&self, call: &Call) -> Result<Reply> {
+    async fn admit(&self, call: &Call) -> Result<Reply> {
+        let method = match (call.peer.service, &*call.method) {
+            (Service::Master, CLUSTER_METHOD | RELAY_METHOD) | (Service::Admin, LOAD_METHOD) => Method::BetweenNodes,
+            (Service::Master, migrate::METHOD) => Method::Migration(Migrations::change_asked(call)?),
+            _ => Method::of(call)?,
+        };
+        // The client goes on to the master, which alone should judge the call and record it.
+        if matches!(method, Method::Master(_) | Method::Migration(_)) && call.method != "StopMaster" {
+            self.node.check_is_master()?;
+        }
+        self.route_admin(call, self.access.admit(call, method).await?).await
+    }
+
+    async fn route_admin(&self, call: &Call, caller: Caller) -> Result<Reply> {
         match (call.peer.service, &*call.method) {
             (Service::Master, CLUSTER_METHOD) => Ok(Reply::new(&self.node.serve_node(call.decode()?).await?)),
-            (Service::Master, RELAY_METHOD) => self.serve_relayed(call).await,
+            (Service::Master, RELAY_METHOD) => self.serve_relayed(call, caller).await,
             (Service::Admin, LOAD_METHOD) => Ok(Reply::new(&self.master.server_load())),
             // The master and the region server are one process, so each of these stops both.
             (Service::Master, "Shutdown" | "StopMaster") | (Service::Admin, "StopServer") => {
                 if call.method == "Shutdown" {
-                    self.node.check_is_master()?;
                     // One that does not answer is most likely dead.
                     self.node.relay::<()>("StopServer", Bytes::new()).await;
                 }
@@ -86,30 +111,31 @@ impl Services {
                 self.configure(self.node.env().blocking(move || settings.reload()).await?).await?;
                 Ok(Reply::new(&pb::UpdateConfigurationResponse {}))
             }
-            (Service::Master, migrate::METHOD) => {
-                self.node.check_is_master()?;
-                self.migrations.serve(call).await
-            }
+            (Service::Master, migrate::METHOD) => self.migrations.serve(call).await,
             (Service::Admin, _) => self.region_server.serve_admin(call).await,
             // A change that waits for a stopping master's locks must go to the next.
-            (Service::Master, _) => self.node.unless_failed(self.master.serve(call)).await?,
+            (Service::Master, _) => self.node.unless_failed(self.master.serve(call, caller)).await?,
             (Service::ClientMeta, _) => self.master.serve_registry(call),
             (Service::Client | Service::Hbck | Service::Lock, _) => Err(call.unimplemented()),
         }
     }
 
     /// As the same call of `AdminService` would be.
-    fn serve_relayed<'a>(&'a self, call: &'a Call) -> BoxFuture<'a, Result<Reply>> {
+    fn serve_relayed<'a>(&'a self, call: &'a Call, caller: Caller) -> BoxFuture<'a, Result<Reply>> {
         Box::pin(async move {
             let pb::NameBytesPair { name: method, value } =
                 Call { parameter: call.decode()?, ..call.clone() }.decode()?;
             let peer = Arc::new(Peer { service: Service::Admin, ..(*call.peer).clone() });
             let relayed = Call { peer, method, parameter: value.unwrap_or_default(), ..call.clone() };
-            Ok(Reply::new(&self.route_admin(&relayed).await?.message))
+            Ok(Reply::new(&self.route_admin(&relayed, caller).await?.message))
         })
     }
 
-    async fn configure(&self, Tunables { master, slow_log, table_defaults }: Tunables) -> Result<()> {
+    async fn configure(&self, Tunables { master, slow_log, table_defaults, access, quotas }: Tunables) -> Result<()> {
+        if quotas != self.settings.tunables.quotas {
+            tracing::warn!("the settings of quotas have changed, and are not read until the next start");
+        }
+        self.access.configure(access);
         self.master.configure(master);
         self.region_server.slow_log.configure(slow_log);
         self.node.set_table_defaults(table_defaults).await

@@ -21,7 +21,14 @@ const SECURITY_SWITCHES: [(&str, &str); 4] = [
     ("hbase.regionserver.wal.encryption", "false"),
     ("hadoop.security.authorization", "false"),
 ];
-/// In the name of a coprocessor that enforces some: HBase's own, Ranger's or Phoenix's.
+pub const ACCESS_CONTROLLER: &str = "org.apache.hadoop.hbase.security.access.AccessController";
+/// What these do is built in.
+const BUILT_IN_COPROCESSORS: [&str; 3] = [
+    ACCESS_CONTROLLER,
+    "org.apache.hadoop.hbase.security.token.TokenProvider",
+    "org.apache.hadoop.hbase.security.access.SecureBulkLoadEndpoint",
+];
+/// In the name of any other coprocessor that enforces some: HBase's own, Ranger's or Phoenix's.
 const SECURITY_CLASS_PARTS: [&str; 4] = [".security.", "AccessController", "Authorization", "VisibilityController"];
 
 /// Those not yet taken.
@@ -70,6 +77,17 @@ impl Site {
         read(Values::of_table(&pb::TableSchema { configuration, ..Default::default() }))
     }
 
+    /// Those that are named. A setting that also names others stays, to be reported as ignored.
+    pub fn take_built_in_coprocessors(&mut self) -> Vec<&'static str> {
+        let is_named = |class: &&str| self.0.iter().any(|(key, value)| coprocessors(key, value).any(|it| it == *class));
+        let named = BUILT_IN_COPROCESSORS.into_iter().filter(is_named).collect();
+        self.0.retain(|key, value| {
+            let mut classes = coprocessors(key, value).peekable();
+            classes.peek().is_none() || classes.any(|class| !BUILT_IN_COPROCESSORS.contains(&class))
+        });
+        named
+    }
+
     /// The names of the settings that the two do not agree on.
     pub fn differences<'a>(&'a self, other: &'a Self) -> BTreeSet<&'a String> {
         self.0.keys().chain(other.0.keys()).filter(|key| self.0.get(*key) != other.0.get(*key)).collect()
@@ -104,8 +122,8 @@ impl Site {
         for (key, value) in self.0.iter().filter(|(_, value)| !value.is_empty()) {
             let is_switched_on =
                 SECURITY_SWITCHES.iter().any(|(switch, off)| switch == key && !value.eq_ignore_ascii_case(off));
-            let loads_security =
-                key.starts_with("hbase.coprocessor.") && SECURITY_CLASS_PARTS.iter().any(|part| value.contains(part));
+            let mut foreign = coprocessors(key, value).filter(|class| !BUILT_IN_COPROCESSORS.contains(class));
+            let loads_security = foreign.any(|class| SECURITY_CLASS_PARTS.iter().any(|part| class.contains(part)));
             if is_switched_on || loads_security {
                 return Err(Error::CannotStart(format!(
                     "{key} asks for security that Grampus does not give; remove it to serve without"
@@ -114,6 +132,12 @@ impl Site {
         }
         Ok(())
     }
+}
+
+/// The classes that a setting loads. Each may have `|` and a priority after it.
+fn coprocessors<'a>(key: &str, value: &'a str) -> impl Iterator<Item = &'a str> + use<'a> {
+    let classes = if key.starts_with("hbase.coprocessor.") { value } else { "" }.split(',');
+    classes.filter_map(|class| class.split('|').next()).map(str::trim).filter(|class| !class.is_empty())
 }
 
 /// Hadoop takes a child element or an attribute.
@@ -164,9 +188,14 @@ mod tests {
         let refuses = |define: &str| load("<configuration/>", &[define]).is_err();
         assert!(refuses("hadoop.security.authorization=True"));
         assert!(refuses("hbase.regionserver.wal.encryption=${secure}"));
-        assert!(refuses(
-            "hbase.coprocessor.region.classes=a.B,org.apache.hadoop.hbase.security.access.AccessController"
-        ));
+        for class in [
+            "org.apache.hadoop.hbase.security.visibility.VisibilityController",
+            "org.apache.ranger.authorization.hbase.RangerAuthorizationCoprocessor",
+            "org.apache.phoenix.coprocessor.PhoenixAccessController",
+        ] {
+            assert!(refuses(&format!("hbase.coprocessor.region.classes={ACCESS_CONTROLLER},{class}")), "{class}");
+        }
+        assert!(!refuses(&format!("hbase.coprocessor.region.classes=a.B,\n {ACCESS_CONTROLLER}|100")));
         assert!(!refuses("hadoop.security.authorization=FALSE"));
         assert!(!refuses("hbase.coprocessor.region.classes=a.B"));
     }

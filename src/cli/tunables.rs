@@ -1,12 +1,14 @@
 //! The settings that `update_config` changes in a running server.
 
-use std::time::Duration;
+use std::{num::NonZero, time::Duration};
 
-use super::site::Site;
+use super::site::{ACCESS_CONTROLLER, Site};
 use crate::{
+    access::{AccessOptions, Mode},
     error::Result,
     master::{MasterOptions, Sanity},
     node::NormalizerSettings,
+    quota::{CapacityUnits, QuotaOptions},
     regionserver::{SlowLogOptions, Thresholds},
     schema::TableDefaults,
 };
@@ -45,11 +47,19 @@ pub struct Tunables {
     pub master: MasterOptions,
     pub slow_log: SlowLogOptions,
     pub table_defaults: TableDefaults,
+    pub access: AccessOptions,
+    pub quotas: QuotaOptions,
 }
 
 impl Tunables {
     pub fn take(site: &mut Site) -> Result<Self> {
-        Ok(Self { master: master(site)?, slow_log: slow_log(site)?, table_defaults: table_defaults(site)? })
+        Ok(Self {
+            master: master(site)?,
+            slow_log: slow_log(site)?,
+            table_defaults: table_defaults(site)?,
+            access: access(site)?,
+            quotas: quotas(site)?,
+        })
     }
 }
 
@@ -71,6 +81,30 @@ fn master(site: &mut Site) -> Result<MasterOptions> {
         normalizer: site.take_values(&NORMALIZER_KEYS, |values| NormalizerSettings::HBASE.overridden_by(values))?,
         normalizer_period: Duration::from_millis(normalizer_period_ms),
     })
+}
+
+fn access(site: &mut Site) -> Result<AccessOptions> {
+    let names_controller = site.take_built_in_coprocessors().contains(&ACCESS_CONTROLLER);
+    let mode = match site.take_switch("hbase.security.authorization")? {
+        Some(true) => Mode::Enforcing,
+        _ if names_controller => Mode::Passive,
+        _ => Mode::Off,
+    };
+    // As in HBase. That user could read the storage anyway.
+    let own_name = uzers::get_current_username().and_then(|name| name.into_string().ok());
+    let listed = site.take::<String>("hbase.superuser")?.unwrap_or_default();
+    let listed = listed.split(',').map(str::trim).filter(|name| !name.is_empty() && own_name.as_deref() != Some(name));
+    let superusers = own_name.iter().cloned().chain(listed.map(str::to_owned)).collect();
+    let checks_exec = site.take_switch("hbase.security.exec.permission.checks")?.unwrap_or(false);
+    Ok(AccessOptions { mode, superusers, checks_exec })
+}
+
+fn quotas(site: &mut Site) -> Result<QuotaOptions> {
+    const UNIT_BYTES: NonZero<u64> = NonZero::new(1024).expect("it is not 0");
+    let read_bytes = site.take("hbase.quota.read.capacity.unit")?.unwrap_or(UNIT_BYTES);
+    let write_bytes = site.take("hbase.quota.write.capacity.unit")?.unwrap_or(UNIT_BYTES);
+    let is_on = site.take_switch("hbase.quota.enabled")?.unwrap_or(false);
+    Ok(QuotaOptions { is_on, units: CapacityUnits { read_bytes, write_bytes } })
 }
 
 fn slow_log(site: &mut Site) -> Result<SlowLogOptions> {
@@ -107,9 +141,9 @@ mod tests {
 
     fn take(define: &str) -> Result<String> {
         let mut site = Site::load(None, &[define.to_owned()])?;
-        let Tunables { master, slow_log, table_defaults } = Tunables::take(&mut site)?;
+        let Tunables { master, slow_log, table_defaults, access, .. } = Tunables::take(&mut site)?;
         assert_eq!(site.into_ignored(), [""; 0]);
-        Ok(format!("{master:?} {slow_log:?} {table_defaults:?}"))
+        Ok(format!("{master:?} {slow_log:?} {table_defaults:?} {access:?}"))
     }
 
     #[test]
@@ -126,6 +160,17 @@ mod tests {
             };
             assert_ne!(take(&format!("{key}={value}")).unwrap(), take("").unwrap(), "{key}");
         }
+    }
+
+    #[test]
+    fn rights_are_enforced_only_with_authorization() {
+        let controller = format!("hbase.coprocessor.master.classes={ACCESS_CONTROLLER}");
+        for (define, mode) in
+            [("", "Off"), (&controller, "Passive"), ("hbase.security.authorization=True", "Enforcing")]
+        {
+            assert!(take(define).unwrap().contains(&format!("mode: {mode}")), "{define}");
+        }
+        assert!(take("hbase.superuser= ann ,@ops,").unwrap().contains(r#""ann", "@ops"]"#));
     }
 
     #[test]

@@ -1,10 +1,12 @@
-//! The master's calls that only read the catalog.
+//! The master's calls that only read the catalog. A list holds what the caller may see.
 
 use std::sync::Arc;
 
 use hbase_protos as pb;
 
 use crate::{
+    access::{Caller, MANAGE, Need},
+    catalog::Actions,
     error::Result,
     filter::JavaRegex,
     node::Node,
@@ -14,12 +16,22 @@ use crate::{
 
 type Tables = Vec<Arc<TableDescriptor>>;
 
-pub fn answer(node: &Node, call: &Call) -> Result<Reply> {
-    let schemas = |tables: Tables| tables.iter().map(|table| table.schema().clone()).collect();
-    let names = |tables: Tables| tables.iter().map(|table| table.name.to_proto()).collect();
+pub fn answer(node: &Node, call: &Call, caller: &Caller) -> Result<Reply> {
+    let to_describe = |table: &TableDescriptor| Need::table(table.name.clone(), MANAGE);
+    let schemas = |tables: Tables| {
+        tables.iter().filter(|table| caller.has(&to_describe(table))).map(|table| table.schema().clone()).collect()
+    };
+    let names = |tables: Tables| {
+        let seen = tables.iter().filter(|table| caller.has(&Need::Within(table.name.clone(), Actions::ALL)));
+        seen.map(|table| table.name.to_proto()).collect()
+    };
     Ok(match &*call.method {
         "GetTableDescriptors" => {
-            Reply::new(&pb::GetTableDescriptorsResponse { table_schema: schemas(select(node, call.decode()?)?) })
+            let request: pb::GetTableDescriptorsRequest = call.decode()?;
+            let is_by_name = request.regex.is_none() && !request.table_names.is_empty();
+            let tables = select(node, request)?;
+            tables.iter().filter(|_| is_by_name).try_for_each(|it| caller.require(&call.method, &to_describe(it)))?;
+            Reply::new(&pb::GetTableDescriptorsResponse { table_schema: schemas(tables) })
         }
         "GetTableNames" => {
             let request: pb::GetTableNamesRequest = call.decode()?;
@@ -62,7 +74,9 @@ pub fn answer(node: &Node, call: &Call) -> Result<Reply> {
             Reply::new(&pb::GetNamespaceDescriptorResponse { namespace_descriptor })
         }
         "ListNamespaceDescriptors" => {
-            let namespace_descriptor = node.catalog.state().namespaces.values().cloned().collect();
+            let state = node.catalog.state();
+            let seen = state.namespaces.iter().filter(|(name, _)| caller.has(&Need::namespace(name, Actions::ADMIN)));
+            let namespace_descriptor = seen.map(|(_, namespace)| namespace.clone()).collect();
             Reply::new(&pb::ListNamespaceDescriptorsResponse { namespace_descriptor })
         }
         "ListNamespaces" => Reply::new(&pb::ListNamespacesResponse {

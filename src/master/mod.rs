@@ -31,17 +31,14 @@ use tokio::sync::Notify;
 
 use self::procedures::{Nonce, Procedures, Subject, Submission};
 use crate::{
-    cell::Escaped,
-    error::{Error, Result},
+    access::{Access, Caller, Procedure},
+    error::Result,
     node::{Node, NormalizerSettings},
+    quota::QuotaKeeper,
     regionserver::unknown_endpoint,
     rpc::{Call, Reply},
-    schema::TableName,
 };
 
-/// How clients before 2.6 ask for a table to be flushed.
-const FLUSH_SIGNATURE: &str = "flush-table-proc";
-const SNAPSHOT_SIGNATURE: &str = "online-snapshot";
 /// How long clients are told to poll for work that is in fact done.
 const EXPECTED_TIMEOUT_MS: i64 = 60_000;
 const NO_NONCE: Nonce = (0, 0);
@@ -59,6 +56,8 @@ pub struct MasterOptions {
 
 pub struct Master {
     node: Arc<Node>,
+    access: Arc<Access>,
+    quotas: Arc<QuotaKeeper>,
     options: ArcSwap<MasterOptions>,
     options_changed: Notify,
     procedures: Procedures,
@@ -82,7 +81,7 @@ macro_rules! procedure {
 use procedure;
 
 impl Master {
-    pub fn start(node: Arc<Node>, options: MasterOptions) -> Arc<Self> {
+    pub fn start(node: Arc<Node>, access: Arc<Access>, quotas: Arc<QuotaKeeper>, options: MasterOptions) -> Arc<Self> {
         let master = Arc::new(Self {
             options: ArcSwap::from_pointee(options),
             options_changed: Notify::new(),
@@ -91,6 +90,8 @@ impl Master {
             is_janitor_on: AtomicBool::new(true),
             normalizing: Default::default(),
             node,
+            access,
+            quotas,
         });
         master.node.env().spawn(master.clone().run_normalizer());
         master.node.env().spawn(master.clone().run_request_meter());
@@ -102,8 +103,8 @@ impl Master {
         self.options_changed.notify_one();
     }
 
-    pub async fn serve(&self, call: &Call) -> Result<Reply> {
-        self.node.check_is_master()?;
+    /// The call has been admitted, and this node is the master.
+    pub async fn serve(&self, call: &Call, caller: Caller) -> Result<Reply> {
         if let Some(reply) = self.serve_status(call).await? {
             return Ok(reply);
         }
@@ -119,15 +120,21 @@ impl Master {
         if let Some(reply) = self.serve_regions(call).await? {
             return Ok(reply);
         }
-        if let Some(reply) = self.serve_snapshots(call).await? {
+        if let Some(reply) = self.serve_snapshots(call, &caller).await? {
             return Ok(reply);
         }
         if let Some(reply) = self.serve_switches(call).await? {
             return Ok(reply);
         }
+        if let Some(reply) = self.access.serve(call, &caller).await? {
+            return Ok(reply);
+        }
+        if let Some(reply) = self.quotas.serve(call).await? {
+            return Ok(reply);
+        }
         // A client's regex may be slow.
         let (node, call) = (self.node.clone(), call.clone());
-        self.node.env().read(move || listing::answer(&node, &call)).await
+        self.node.env().read(move || listing::answer(&node, &call, &caller)).await
     }
 
     async fn serve_procedures(&self, call: &Call) -> Result<Option<Reply>> {
@@ -150,11 +157,10 @@ impl Master {
             }
             "IsProcedureDone" => {
                 let procedure = call.decode::<pb::IsProcedureDoneRequest>()?.procedure.unwrap_or_default();
-                let done = match &*procedure.signature {
+                let done = match Procedure::of(&procedure)? {
                     // `ExecProcedure` answers only when it is.
-                    FLUSH_SIGNATURE => true,
-                    SNAPSHOT_SIGNATURE => self.is_snapshot_done(procedure.instance())?,
-                    _ => return Err(unknown_signature(&procedure)),
+                    Procedure::Flush(_) => true,
+                    Procedure::Snapshot(_) => self.is_snapshot_done(procedure.instance())?,
                 };
                 Reply::new(&pb::IsProcedureDoneResponse { done: Some(done), snapshot: None })
             }
@@ -164,21 +170,18 @@ impl Master {
     }
 
     async fn exec_procedure(&self, call: &Call, procedure: &pb::ProcedureDescription) -> Result<u64> {
-        let values = |key| procedure.configuration.iter().filter(move |pair| pair.name.eq_ignore_ascii_case(key));
-        match &*procedure.signature {
-            FLUSH_SIGNATURE => {
-                let names = values("family").flat_map(|pair| pair.value.split(','));
+        match Procedure::of(procedure)? {
+            Procedure::Flush(table) => {
+                let values = procedure.configuration.iter().filter(|pair| pair.name.eq_ignore_ascii_case("family"));
+                let names = values.flat_map(|pair| pair.value.split(','));
                 let families: Vec<_> = names.map(|name| Bytes::from(name.to_owned())).collect();
-                let table = TableName::parse(procedure.instance())?;
                 let flush = self.node.flush_table(&table, &families);
                 self.run(call, "procedure.FlushTable", Subject::table_named(table.as_str()), NO_NONCE, flush).await
             }
-            SNAPSHOT_SIGNATURE => {
-                let (name, table) =
-                    (procedure.instance().into(), values("table").next_back().map(|pair| pair.value.clone()));
+            Procedure::Snapshot(table) => {
+                let (name, table) = (procedure.instance().into(), Some(table.into()));
                 self.take_snapshot(call, pb::SnapshotDescription { name, table, ..Default::default() }, NO_NONCE).await
             }
-            _ => Err(unknown_signature(procedure)),
         }
     }
 
@@ -192,8 +195,4 @@ impl Master {
     ) -> Result<u64> {
         self.procedures.run(Submission { class, subject, owner: &call.peer.user, nonce }, work).await
     }
-}
-
-fn unknown_signature(procedure: &pb::ProcedureDescription) -> Error {
-    Error::Unimplemented(format!("the procedure {}", Escaped(procedure.signature.as_bytes())))
 }

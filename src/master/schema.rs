@@ -38,7 +38,8 @@ impl Master {
                 let table = TableDescriptor::parse(with_defaults(request.table_schema))?;
                 check_table(&table, self.options.load().sanity)?;
                 check_change(None, &table)?;
-                node.create_table(&table, request.split_keys).await
+                let grants = self.access.owner_grants(&call.peer, &table.name, table.schema());
+                node.create_table_with(&table, request.split_keys, grants).await
             }),
             "DeleteTable" => on_table!(self, call, "procedure.DeleteTable", |table,
                                                                              request: DeleteTableRequest|
@@ -53,6 +54,7 @@ impl Master {
             "EnableTable" => on_table!(self, call, "procedure.EnableTable", |table,
                                                                              request: EnableTableRequest|
              -> EnableTableResponse {
+                self.quotas.check_enable(table)?;
                 node.enable_table(table).await
             }),
             "DisableTable" => on_table!(self, call, "procedure.DisableTable", |table,
@@ -69,7 +71,7 @@ impl Master {
             "ModifyTable" => {
                 on_table!(self, call, MODIFY, |table, request: ModifyTableRequest| -> ModifyTableResponse {
                     let reopens_regions = request.reopen_regions();
-                    self.modify(table, |schema| {
+                    self.modify(call, table, |schema| {
                         if !reopens_regions {
                             check_lazy_change(schema, &request.table_schema)?;
                         }
@@ -80,16 +82,16 @@ impl Master {
                 })
             }
             "AddColumn" => on_table!(self, call, MODIFY, |table, request: AddColumnRequest| -> AddColumnResponse {
-                self.modify(table, |schema| add_family(schema, request.column_families)).await
+                self.modify(call, table, |schema| add_family(schema, request.column_families)).await
             }),
             "ModifyColumn" => {
                 on_table!(self, call, MODIFY, |table, request: ModifyColumnRequest| -> ModifyColumnResponse {
-                    self.modify(table, |schema| replace_family(schema, request.column_families)).await
+                    self.modify(call, table, |schema| replace_family(schema, request.column_families)).await
                 })
             }
             "DeleteColumn" => {
                 on_table!(self, call, MODIFY, |table, request: DeleteColumnRequest| -> DeleteColumnResponse {
-                    self.modify(table, |schema| delete_family(schema, &request.column_name)).await
+                    self.modify(call, table, |schema| delete_family(schema, &request.column_name)).await
                 })
             }
             "ModifyTableStoreFileTracker" => {
@@ -123,14 +125,19 @@ impl Master {
     }
 
     /// `edit` is given the schema as it is while the table is locked, so that two changes never undo each other.
-    async fn modify(&self, name: &TableName, edit: impl FnOnce(&mut pb::TableSchema) -> Result<()>) -> Result<()> {
+    async fn modify(
+        &self,
+        call: &Call,
+        name: &TableName,
+        edit: impl FnOnce(&mut pb::TableSchema) -> Result<()>,
+    ) -> Result<()> {
         let sanity = self.options.load().sanity;
         let change = |old: &TableDescriptor| {
             let new = edited(old, edit)?;
             check_table(&new, sanity)?;
             check_change(Some(old), &new).map(|()| new)
         };
-        self.node.modify_table(name, change).await
+        self.node.modify_table(name, change, |new| self.access.owner_grants(&call.peer, name, new.schema())).await
     }
 
     /// The catalog tracks every file, whatever the descriptor says, so there is nothing to migrate.
@@ -153,7 +160,7 @@ impl Master {
             }
             Ok(())
         };
-        self.node.modify_table(table, |old: &TableDescriptor| edited(old, edit)).await
+        self.node.modify_table(table, |old: &TableDescriptor| edited(old, edit), |_| Vec::new()).await
     }
 }
 

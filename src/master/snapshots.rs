@@ -4,7 +4,8 @@ use hbase_protos as pb;
 
 use super::{EXPECTED_TIMEOUT_MS, Master, Nonce, Subject, checks::check_tracker, procedure};
 use crate::{
-    catalog::SnapshotInfo,
+    access::Caller,
+    catalog::{Change, Grant, Snapshot, SnapshotInfo},
     cell::Escaped,
     error::{Error, Result},
     rpc::{Call, Reply},
@@ -17,7 +18,7 @@ const MAX_NAME_LEN: usize = 255;
 const FORMAT_VERSION: i32 = 2;
 
 impl Master {
-    pub(super) async fn serve_snapshots(&self, call: &Call) -> Result<Option<Reply>> {
+    pub(super) async fn serve_snapshots(&self, call: &Call, caller: &Caller) -> Result<Option<Reply>> {
         let node = &self.node;
         Ok(Some(match &*call.method {
             "Snapshot" => {
@@ -34,8 +35,9 @@ impl Master {
                 })
             }
             "GetCompletedSnapshots" => {
-                let snapshots =
-                    node.catalog.state().snapshots.values().map(|snapshot| describe(&snapshot.info)).collect();
+                let state = node.catalog.state();
+                let all = state.snapshots.values().map(|snapshot| &snapshot.info);
+                let snapshots = all.filter(|info| caller.has(&caller.need_for_snapshot(info))).map(describe).collect();
                 Reply::new(&pb::GetCompletedSnapshotsResponse { snapshots })
             }
             "DeleteSnapshot" => {
@@ -44,7 +46,7 @@ impl Master {
             }
             "RestoreSnapshot" => procedure!(self, call, self.restore_class(request.snapshot.table()),
                 |request: RestoreSnapshotRequest| -> RestoreSnapshotResponse,
-                Subject::table_named(request.snapshot.table()), { self.restore_snapshot(request).await }),
+                Subject::table_named(request.snapshot.table()), { self.restore_snapshot(call, request).await }),
             _ => return Ok(None),
         }))
     }
@@ -59,7 +61,9 @@ impl Master {
                 ttl_seconds: asked.ttl.filter(|ttl| *ttl != 0).unwrap_or(self.options.load().snapshot_ttl_seconds),
                 kind: asked.r#type().into(),
                 max_file_bytes: asked.max_file_size(),
-                owner: asked.owner,
+                // The owner has rights to it.
+                owner: if self.access.is_on() { Some(call.peer.user.clone()) } else { asked.owner },
+                rights: Vec::new(),
                 name: asked.name,
             };
             self.node.take_snapshot(info).await
@@ -73,13 +77,18 @@ impl Master {
         exists.then_some(true).ok_or_else(|| Error::UnknownSnapshot(format!("{name:.300}")))
     }
 
-    /// No snapshot holds permissions, so `restore_acl` has nothing to restore.
-    async fn restore_snapshot(&self, request: pb::RestoreSnapshotRequest) -> Result<()> {
+    async fn restore_snapshot(&self, call: &Call, request: pb::RestoreSnapshotRequest) -> Result<()> {
         let table = TableName::parse(request.snapshot.table())?;
         self.node.namespace(table.namespace())?;
+        let restores_rights = request.restore_acl();
         let tracker = request.custom_sft.filter(|tracker| !tracker.is_empty());
         tracker.as_deref().map(check_tracker).transpose()?;
-        self.node.restore_snapshot(&request.snapshot.name, &table).await?;
+        let grants = |Snapshot { info, table: record }: &Snapshot, is_clone| {
+            let kept = info.rights.iter().filter(|_| restores_rights).flat_map(Grant::to_right);
+            let owners = if is_clone { self.access.owner_grants(&call.peer, &table, &record.schema) } else { vec![] };
+            kept.map(|right| Change::Grant(right.moved_to(&table).to_grant())).chain(owners).collect()
+        };
+        self.node.restore_snapshot(&request.snapshot.name, &table, grants).await?;
         match tracker {
             Some(tracker) => self.set_tracker(&table, None, tracker).await,
             None => Ok(()),
@@ -116,5 +125,6 @@ fn describe(info: &SnapshotInfo) -> pb::SnapshotDescription {
         owner: info.owner.clone(),
         ttl: Some(info.ttl_seconds),
         max_file_size: Some(info.max_file_bytes).filter(|bytes| *bytes > 0),
+        users_and_permissions: None,
     }
 }

@@ -6,7 +6,7 @@ use std::{
 };
 
 use bytes::Bytes;
-use hbase_protos::{self as pb, Option as Part};
+use hbase_protos::{self as pb, Option as Part, security_capabilities_response::Capability};
 use prost::Message;
 
 use super::Master;
@@ -19,6 +19,7 @@ use crate::{
     regionserver::{PROTOS_PACKAGE, region_loads},
     rpc::{Call, Reply},
     schema::TableName,
+    security::Proof,
     tasks::{Task, TaskKind},
 };
 
@@ -43,13 +44,16 @@ impl Master {
                 Reply::new(&pb::GetClusterStatusResponse { cluster_status })
             }
             "getSecurityCapabilities" => {
-                let simple = pb::security_capabilities_response::Capability::SimpleAuthentication;
-                Reply::new(&pb::SecurityCapabilitiesResponse { capabilities: vec![simple.into()] })
+                let authentication = match call.peer.proof {
+                    Proof::Kerberos | Proof::Token => Capability::SecureAuthentication,
+                    _ => Capability::SimpleAuthentication,
+                };
+                let all = [authentication].into_iter().chain(self.access.is_on().then_some(Capability::Authorization));
+                Reply::new(&pb::SecurityCapabilitiesResponse { capabilities: all.map(Into::into).collect() })
             }
             "GetLogEntries" => Reply::new(&balancer_log(&call.decode()?)?),
-            // What would make these otherwise is refused.
+            // What would make this otherwise is refused.
             "ListReplicationPeers" => Reply::new(&pb::ListReplicationPeersResponse {}),
-            "IsRpcThrottleEnabled" => Reply::new(&pb::IsRpcThrottleEnabledResponse { rpc_throttle_enabled: false }),
             _ => return Ok(None),
         }))
     }

@@ -18,7 +18,7 @@ use super::{
     progress::{Progress, count},
 };
 use crate::{
-    catalog::{RegionRecord, Snapshot},
+    catalog::{Grant, RegionRecord, Right, Snapshot},
     cell::{Cell, SequenceId},
     error::{Error, Result},
     node::Node,
@@ -179,6 +179,11 @@ fn manifest(
 
 /// Without a TTL, which would have HBase delete it or refuse to clone it.
 fn description(Snapshot { info, .. }: &Snapshot) -> pb::SnapshotDescription {
+    let entry = |right: Right| {
+        let pb::UserPermission { user, permission } = right.to_proto();
+        pb::users_and_permissions::UserPermissions { user, permissions: vec![permission] }
+    };
+    let user_permissions: Vec<_> = info.rights.iter().flat_map(Grant::to_right).map(entry).collect();
     pb::SnapshotDescription {
         name: info.name.clone(),
         table: Some(info.table.clone()),
@@ -188,5 +193,6 @@ fn description(Snapshot { info, .. }: &Snapshot) -> pb::SnapshotDescription {
         owner: info.owner.clone(),
         ttl: Some(0),
         max_file_size: Some(info.max_file_bytes),
+        users_and_permissions: (!user_permissions.is_empty()).then_some(pb::UsersAndPermissions { user_permissions }),
     }
 }

@@ -41,10 +41,17 @@ impl Migrations {
         Self { node, jobs: Mutex::default() }
     }
 
-    pub async fn serve(&self, call: &Call) -> Result<Reply> {
+    /// For the audit log. A question about progress changes nothing.
+    pub fn change_asked(call: &Call) -> Result<Option<String>> {
         if call.parameter.len() > MAX_REQUEST_BYTES {
             return Err(Error::Invalid(format!("A request to import may take {MAX_REQUEST_BYTES} bytes")));
         }
+        let ask: Ask = call.decode()?;
+        let work = ask.work.map(|work| format!("{:.1000}", format!("{work:?}")));
+        Ok(work.or_else(|| ask.cancels.then(|| format!("cancels job {}", ask.job))))
+    }
+
+    pub async fn serve(&self, call: &Call) -> Result<Reply> {
         Ok(Reply::new(&self.ask(call.decode()?).await?))
     }
 

@@ -14,6 +14,7 @@ use std::{
 
 use foldhash::{HashMap, HashSet};
 use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
+use hbase_protos::SpaceViolationPolicy;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
@@ -98,7 +99,9 @@ impl Node {
     }
 
     fn may_compact(&self, region: &Region) -> bool {
-        region.table.is_compaction_enabled && !self.compactions.is_off.load(Ordering::Relaxed)
+        let forbidden = Some(&SpaceViolationPolicy::NoWritesCompactions);
+        let is_forbidden = self.has_quotas() && self.catalog.quotas().violations.get(&region.info.table) == forbidden;
+        region.table.is_compaction_enabled && !self.compactions.is_off.load(Ordering::Relaxed) && !is_forbidden
     }
 
     pub(super) async fn run_compactor(self: Arc<Self>) {

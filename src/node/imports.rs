@@ -22,8 +22,14 @@ impl Node {
             .map_or(Ok(()), |_| self.check_growth(table, start_keys, start_keys.len()))
     }
 
-    /// Gives the regions their ids. `prepare` runs once nothing but the commit can fail.
-    pub async fn adopt_table(&self, mut record: TableRecord, prepare: impl Future<Output = Result<()>>) -> Result<()> {
+    /// Gives the regions their ids. `prepare` runs once nothing but the commit can fail. The table's rights and quotas are
+    /// part of that commit.
+    pub async fn adopt_table(
+        &self,
+        mut record: TableRecord,
+        policies: Vec<Change>,
+        prepare: impl Future<Output = Result<()>>,
+    ) -> Result<()> {
         let table = TableDescriptor::parse(record.schema.clone())?;
         let _lock = self.lock_for_growth(&table.name).await;
         self.namespace(table.name.namespace())?;
@@ -33,6 +39,6 @@ impl Node {
         let _upkeep = self.schema_locks.lock_upkeep().await;
         prepare.await?;
         record.regions.iter_mut().zip(self.new_region_ids(start_keys.len())).for_each(|(region, id)| region.id = id);
-        self.change_table(&table.name, Vec::new(), Change::PutTable(record)).await
+        self.change_table_with(&table.name, Vec::new(), Change::PutTable(record), policies).await
     }
 }

@@ -43,11 +43,11 @@ struct Whereabouts {
 }
 
 impl MetaRows {
-    /// `namespaces` is the one region that the catalog does not list.
-    pub fn update(&mut self, state: &State, position: Position, namespaces: &RegionInfo) -> Update {
+    /// `unlisted` are the regions of the other system tables, which the catalog does not list.
+    pub fn update(&mut self, state: &State, position: Position, unlisted: &[&RegionInfo]) -> Update {
         // A marker on a table's row, or on a replica's column, would hide it when it came back.
         let is_kept = |(name, shown): (&TableName, &ShownTable)| {
-            *name == namespaces.table
+            unlisted.iter().any(|region| region.table == *name)
                 || state.tables.get(name).is_some_and(|it| it.descriptor.replicas == shown.replicas)
         };
         let is_whole = self.slack == 0 || !self.tables.iter().all(is_kept);
@@ -56,8 +56,10 @@ impl MetaRows {
         }
         let mut writer = Writer { state, position, cells: CellBlock::default(), superseded: 0 };
         let master = state.master().map(|master| master.boot);
-        let system = [(namespaces, Whereabouts { state: "OPEN", boot: master })].into_iter();
-        writer.show(self.shown(&namespaces.table), &namespaces.table, true, 1, system);
+        for region in unlisted {
+            let only = [(*region, Whereabouts { state: "OPEN", boot: master })].into_iter();
+            writer.show(self.shown(&region.table), &region.table, true, 1, only);
+        }
         for (name, table) in &state.tables {
             let regions = table.regions.values().map(|region| {
                 let whereabouts = match state.owner_of(region) {

@@ -18,6 +18,7 @@ mod namespaces;
 mod normalizer;
 mod online;
 mod overseer;
+mod policy_rows;
 mod protocol;
 mod recovery;
 mod regions;
@@ -47,11 +48,19 @@ pub use lease::TERM as LEASE_TERM;
 pub use normalizer::NormalizerSettings;
 pub use protocol::METHOD as CLUSTER_METHOD;
 pub use relay::METHOD as RELAY_METHOD;
+pub use system_tables::Features;
 use tokio::sync::{Notify, Semaphore, watch};
 
 use self::{
-    collector::Collection, compactor::Compactions, errands::Board, lease::Lease, online::Online, reign::Reign,
-    schema_locks::SchemaLocks, system_tables::SystemTables, uplink::Uplink,
+    collector::Collection,
+    compactor::Compactions,
+    errands::{Board, Duty, Errand},
+    lease::Lease,
+    online::Online,
+    reign::Reign,
+    schema_locks::SchemaLocks,
+    system_tables::SystemTables,
+    uplink::Uplink,
 };
 use crate::{
     catalog::{Catalog, Change, Member, Switch, Switched, Wal},
@@ -137,6 +146,13 @@ impl Node {
         let was_on = self.catalog.state().is_on(switch);
         self.catalog.commit(vec![Change::Switch(Switched { switch: switch.into(), is_on })]).await?;
         Ok(was_on)
+    }
+
+    /// For changes of rights and quotas: returns once every node goes by them, or has been buried.
+    pub async fn commit_everywhere(&self, changes: Vec<Change>) -> Result<()> {
+        self.catalog.commit(changes).await?;
+        // A node gets an errand only with the commits made before it.
+        self.ask_every_member(&Errand::new(Duty::Open, Vec::new())).await.map(drop)
     }
 
     fn wal_place(&self, wal: Wal) -> LogPlace {

@@ -4,7 +4,7 @@ use hbase_protos as pb;
 
 use super::Node;
 use crate::{
-    catalog::{Change, SnapshotInfo, SnapshotKind, Switch},
+    catalog::{Change, Right, Scope, Snapshot, SnapshotInfo, SnapshotKind, Switch},
     error::{Error, Result},
     schema::{TableDescriptor, TableName, Values},
 };
@@ -24,6 +24,7 @@ impl Node {
             self.flush_table(&table, &[]).await?;
         }
         self.check_room_for_snapshot(&table)?;
+        info.rights = self.catalog.rights().in_scope(&Scope::Table(table)).iter().map(Right::to_grant).collect();
         self.catalog.commit(vec![Change::TakeSnapshot(info)]).await
     }
 
@@ -31,8 +32,14 @@ impl Node {
         self.delete_snapshot_if(name, |_| true).await
     }
 
-    /// A table that exists must be disabled, and stays so. One that does not is created, as a clone.
-    pub async fn restore_snapshot(&self, name: &str, table: &TableName) -> Result<()> {
+    /// A table that exists must be disabled, and stays so. One that does not is created, as a clone. `grants` is
+    /// given the snapshot as it will be restored, and whether it is cloned.
+    pub async fn restore_snapshot(
+        &self,
+        name: &str,
+        table: &TableName,
+        grants: impl FnOnce(&Snapshot, bool) -> Vec<Change>,
+    ) -> Result<()> {
         let _locks = (self.schema_locks.lock_snapshot(name).await, self.lock_for_growth(table).await);
         let mut snapshot = self.catalog.state().snapshot(name)?.clone();
         if snapshot.info.has_expired(self.env().now()) {
@@ -54,7 +61,8 @@ impl Node {
         let added = start_keys.len().saturating_sub(replaced);
         self.check_growth(&TableDescriptor::parse(record.schema.clone())?, &start_keys, added)?;
         record.regions.iter_mut().zip(self.new_region_ids(start_keys.len())).for_each(|(region, id)| region.id = id);
-        self.change_table(table, Vec::new(), Change::PutTable(snapshot.table)).await
+        let grants = grants(&snapshot, snapshot.table.is_enabled);
+        self.change_table_with(table, Vec::new(), Change::PutTable(snapshot.table), grants).await
     }
 
     pub(super) async fn delete_expired_snapshots(&self) -> Result<()> {

@@ -17,7 +17,13 @@ use crate::{
 };
 
 impl Node {
-    pub async fn create_table(&self, table: &TableDescriptor, mut split_keys: Vec<Bytes>) -> Result<()> {
+    /// `grants` are part of the same commit, here and below.
+    pub async fn create_table_with(
+        &self,
+        table: &TableDescriptor,
+        mut split_keys: Vec<Bytes>,
+        grants: Vec<Change>,
+    ) -> Result<()> {
         let name = &table.name;
         check_split_keys(&mut split_keys)?;
         let _lock = self.lock_for_growth(name).await;
@@ -26,7 +32,7 @@ impl Node {
             return Err(Error::TableExists(name.to_string()));
         }
         self.check_growth(table, &split_keys, split_keys.len() + 1)?;
-        self.put_table(table, &split_keys).await
+        self.put_table(table, &split_keys, grants).await
     }
 
     /// `change` makes the new descriptor from the old, under the table's lock. Open regions are flushed and reopened.
@@ -34,6 +40,7 @@ impl Node {
         &self,
         name: &TableName,
         change: impl FnOnce(&TableDescriptor) -> Result<TableDescriptor>,
+        grants: impl FnOnce(&TableDescriptor) -> Vec<Change>,
     ) -> Result<()> {
         if self.system_region_of(name).is_some() {
             return Err(Error::Unimplemented(format!("altering {name}, which is a view of the catalog")));
@@ -46,7 +53,7 @@ impl Node {
         }
         self.check_growth(&new, &[], 0)?;
         let closed = self.dispatch(Duty::Close, &self.servable_regions_of(name)).await?;
-        self.change_table(name, closed, Change::AlterTable(new.schema().clone())).await
+        self.change_table_with(name, closed, Change::AlterTable(new.schema().clone()), grants(&new)).await
     }
 
     /// If they differ from those in force, every region of this node is opened again to take them up.
@@ -92,7 +99,7 @@ impl Node {
             let regions = table.regions_in_order().into_iter().skip(1).filter(|_| preserves_splits);
             (table.descriptor.clone(), regions.map(|region| region.info.start_key.clone()).collect::<Vec<_>>())
         };
-        self.put_table(&descriptor, &split_keys).await
+        self.put_table(&descriptor, &split_keys, Vec::new()).await
     }
 
     /// A region flushes all its families together, so `families` are only checked.
@@ -133,11 +140,22 @@ impl Node {
 
     /// Commits a change to a table whose lock is held, and waits until the regions that it opens or reopens are open.
     pub(super) async fn change_table(&self, table: &TableName, closed: Vec<Posted<'_>>, change: Change) -> Result<()> {
+        self.change_table_with(table, closed, change, Vec::new()).await
+    }
+
+    /// A node that serves a region of the table has then seen `policies`, which are rights or quotas.
+    pub(super) async fn change_table_with(
+        &self,
+        table: &TableName,
+        closed: Vec<Posted<'_>>,
+        change: Change,
+        policies: Vec<Change>,
+    ) -> Result<()> {
         let added: Option<Vec<_>> = match &change {
             Change::ReplaceRegions(replacement) => Some(replacement.added.iter().map(|region| region.id).collect()),
             _ => None,
         };
-        self.commit_closed(closed, vec![change]).await?;
+        self.commit_closed(closed, [change].into_iter().chain(policies).collect()).await?;
         let mut regions = self.servable_regions_of(table);
         regions.retain(|region| added.as_ref().is_none_or(|added| added.contains(&region.id)));
         self.dispatch(Duty::Open, &regions).await.map(drop)
@@ -152,13 +170,13 @@ impl Node {
         Ok(())
     }
 
-    async fn put_table(&self, table: &TableDescriptor, split_keys: &[Bytes]) -> Result<()> {
+    async fn put_table(&self, table: &TableDescriptor, split_keys: &[Bytes], grants: Vec<Change>) -> Result<()> {
         let keys = || split_keys.iter().cloned();
         let bounds = std::iter::once(Bytes::new()).chain(keys()).zip(keys().chain([Bytes::new()]));
         let regions = self.new_region_ids(split_keys.len() + 1).zip(bounds);
         let regions = regions.map(|(id, bounds)| RegionRecord::new(id, bounds, Flushed::default())).collect();
         let record = TableRecord { schema: table.schema().clone(), is_enabled: true, regions };
-        self.change_table(&table.name, Vec::new(), Change::PutTable(record)).await
+        self.change_table_with(&table.name, Vec::new(), Change::PutTable(record), grants).await
     }
 }
 

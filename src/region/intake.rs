@@ -6,7 +6,7 @@ use bytes::Bytes;
 
 use super::{Host, Reference};
 use crate::{
-    cell::{Cell, Cursor, Direction, Escaped, Io, VISIBILITY_TAG},
+    cell::{Cell, Cursor, Direction, Escaped, Io},
     error::{Error, Result},
     hfile::{Audit, BlockCache, FileCursor, HFile, Totals},
     schema::FamilyDescriptor,
@@ -30,12 +30,9 @@ impl ForeignFile {
         Arc::new(HFile::new(self.name.clone(), self.size_bytes, self.source.clone(), cache))
     }
 
-    /// We would show such a cell to everyone, and let such a marker hide cells of any label.
+    /// We would show a labelled cell to every reader, and let such a marker hide cells of any label. An ACL would be lost.
     pub fn check_labels(&self, cell: Cell<'_>) -> Result<()> {
-        match cell.has_tag(VISIBILITY_TAG) {
-            true => Err(Error::Unimplemented(format!("visibility labels, which {} has", self.name))),
-            false => Ok(()),
-        }
+        cell.protection().map_or(Ok(()), |what| Err(Error::Unimplemented(format!("{what}, which {} has", self.name))))
     }
 
     /// Its first and last row, unless it has no cell. Reads only its ends.

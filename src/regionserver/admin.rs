@@ -86,6 +86,7 @@ impl RegionServer {
                     pb::ServerInfo { server_name: node.member.name.clone(), webui_port: Some(node.member.info_port) };
                 Reply::new(&pb::GetServerInfoResponse { server_info })
             }
+            "GetSpaceQuotaSnapshots" => Reply::new(&self.quotas.space_snapshots().await),
             "GetLogEntries" => Reply::new(&self.log_entries(call.decode()?)?),
             // How 2.3 asks.
             "GetSlowLogResponses" => Reply::new(&self.slow_log.find(&call.decode()?)),
@@ -100,7 +101,7 @@ impl RegionServer {
 
     async fn region_info(&self, request: pb::GetRegionInfoRequest) -> Result<pb::GetRegionInfoResponse> {
         let (node, name) = (&self.node, &request.region.value);
-        if let Some(mob) = mob_region(name) {
+        if let Some(mob) = RegionInfo::mob_named(name) {
             let mut state: i32 = compaction_state(&self.mob_stores(&mob.table)?.0).into();
             for (_, answer) in
                 node.relay_if_master::<pb::GetRegionInfoResponse>("GetRegionInfo", request.encode_to_vec().into()).await
@@ -140,7 +141,7 @@ impl RegionServer {
 
     async fn compact(&self, request: pb::CompactRegionRequest) -> Result<()> {
         let (node, family) = (&self.node, request.family.as_deref());
-        let Some(mob) = mob_region(&request.region.value) else {
+        let Some(mob) = RegionInfo::mob_named(&request.region.value) else {
             return node.request_compaction(&node.region(&request.region.value)?, family, request.major());
         };
         let (regions, mob_families) = self.mob_stores(&mob.table)?;
@@ -209,10 +210,4 @@ impl RegionServer {
             log_message: self.slow_log.find(&request).encode_to_vec().into(),
         })
     }
-}
-
-/// The made-up region by which clients address all the MOB files of a table, if this is its name.
-fn mob_region(name: &[u8]) -> Option<RegionInfo> {
-    let table = TableName::parse(std::str::from_utf8(name).ok()?.split_once(",.mob,0.")?.0).ok()?;
-    Some(RegionInfo::new(table, 0, ".mob".into(), Bytes::new())).filter(|region| region.name() == name)
 }

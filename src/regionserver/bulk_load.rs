@@ -74,6 +74,8 @@ impl RegionServer {
             Ok((file.family, ForeignFile { name: location.to_string(), size_bytes, source }))
         };
         let open_all = move || request.family_path.into_iter().map(open).collect::<Result<Vec<(Bytes, _)>>>();
-        self.node.bulk_load(&region, self.node.env().scan(open_all).await?, is_newest).await
+        let files = self.node.env().scan(open_all).await?;
+        self.quotas.check_load(&region.info.table, files.iter().map(|(_, file)| file.size_bytes).sum()).await?;
+        self.node.bulk_load(&region, files, is_newest).await
     }
 }

@@ -1,4 +1,4 @@
-//! `ExecService`, and the one coprocessor endpoint that is built in: `MultiRowMutationService`.
+//! `ExecService`, and the coprocessor endpoints that are built in: `MultiRowMutationService`, and that of rights.
 
 use std::sync::Arc;
 
@@ -8,6 +8,7 @@ use prost::Message;
 
 use super::{
     RegionServer,
+    gate::{Gate, settle},
     mutation::{CellSource, decode_atomic, decode_condition},
 };
 use crate::{
@@ -15,7 +16,7 @@ use crate::{
     error::{Error, Result},
     filter::Comparator,
     region::{Expectation, Nonce, Region},
-    rpc::{Call, Reply},
+    rpc::{Call, Peer, Reply},
 };
 
 const RESPONSE_CLASS: &str = "org.apache.hadoop.hbase.protobuf.generated.MultiRowMutationProtos$MutateRowsResponse";
@@ -32,18 +33,23 @@ pub fn unknown_endpoint(call: &Call) -> Error {
 }
 
 impl RegionServer {
-    pub(super) async fn exec_service(&self, call: &Call) -> Result<Reply> {
+    pub(super) async fn exec_service(&self, call: &Call, gate: Option<&Gate>) -> Result<Reply> {
         let request: pb::CoprocessorServiceRequest = call.decode()?;
         let region = self.node.region(&request.region.value)?;
-        let value = self.call_endpoint(&region, &request.call).await?;
+        let value = self.call_endpoint(&call.peer, gate, &region, &request.call).await?;
         Ok(Reply::new(&pb::CoprocessorServiceResponse { region: region.info.to_specifier(), value }))
     }
 
     pub(super) async fn call_endpoint(
         &self,
+        peer: &Peer,
+        gate: Option<&Gate>,
         region: &Arc<Region>,
         call: &pb::CoprocessorServiceCall,
     ) -> Result<pb::NameBytesPair> {
+        if let Some(answer) = Box::pin(self.access.serve_endpoint(peer, &region.info.table, call)).await? {
+            return Ok(answer);
+        }
         let (service, method) = (&*call.service_name, &*call.method_name);
         if (service.trim_start_matches("hbase.pb."), method) != ("MultiRowMutationService", "MutateRows") {
             let (service, method) = (Escaped(service.as_bytes()), Escaped(method.as_bytes()));
@@ -52,16 +58,18 @@ impl RegionServer {
                 region.info
             )));
         }
+        gate.map_or(Ok(()), |gate| self.access.check_exec(&gate.caller, &region.info.table))?;
         let request = pb::MutateRowsRequest::decode(call.request.clone())
             .map_err(|cause| Error::Invalid(format!("Malformed MutateRows request: {cause}")))?;
-        let response = pb::MutateRowsResponse {
-            processed: Some(self.mutate_rows(region, &request, self.cell_source(&call.request, Bytes::new())).await?),
-        };
+        let cells = self.cell_source(&call.request, Bytes::new());
+        let response =
+            pb::MutateRowsResponse { processed: Some(self.mutate_rows(gate, region, &request, cells).await?) };
         Ok(pb::NameBytesPair { name: RESPONSE_CLASS.into(), value: Some(response.encode_to_vec().into()) })
     }
 
     async fn mutate_rows(
         &self,
+        gate: Option<&Gate>,
         region: &Arc<Region>,
         request: &pb::MutateRowsRequest,
         mut cells: CellSource,
@@ -82,6 +90,9 @@ impl RegionServer {
         for condition in &request.condition {
             write.conditions.push(decode_condition(condition, region, self.node.env(), expect)?);
         }
-        Ok(region.write(write).await?.passed)
+        let ticket = gate.map_or(Ok(None), |gate| gate.admit_write("MutateRows", region, &write))?;
+        let passed = region.write(write).await?.passed;
+        settle(ticket, 0);
+        Ok(passed)
     }
 }

@@ -6,6 +6,7 @@ use hbase_protos as pb;
 
 use super::{
     RegionServer,
+    gate::{Gate, settle},
     query::decode_get,
     results::{in_block, new_output, query_metrics, reply, room_for_rows},
     warm_up::{probes_of, without_filter},
@@ -21,9 +22,10 @@ use crate::{
 const MAX_GUESS_BYTES: usize = 2 << 20;
 
 impl RegionServer {
-    pub(super) async fn get(&self, call: &Call) -> Result<Reply> {
-        let request: Box<pb::GetRequest> = call.decode()?;
+    pub(super) async fn get(&self, call: &Call, gate: Option<&Gate>) -> Result<Reply> {
+        let mut request: Box<pb::GetRequest> = call.decode()?;
         let (region, env) = (self.node.region(&request.region.value)?, self.node.env());
+        let ticket = gate.map_or(Ok(None), |gate| gate.admit_get(&region, &mut request.get))?;
         // After one wide row comes another, whose inline try would be work thrown away.
         let long_bytes = region.requests.long_get_bytes.load(Relaxed);
         let mut out = new_output(&call.peer, room_for_rows(1));
@@ -47,6 +49,7 @@ impl RegionServer {
             }
             Some(result) => (result, out),
         };
+        settle(ticket, out.byte_len());
         // Older clients do not look for a cell block here.
         let uses_block = call.peer.codec.is_some() && call.peer.version >= Some((1, 3));
         let response = pb::GetResponse { result: Some(result?) };

@@ -6,6 +6,7 @@
 mod admin;
 mod bulk_load;
 mod endpoint;
+mod gate;
 mod get;
 mod load;
 mod multi;
@@ -26,10 +27,12 @@ pub use endpoint::unknown_endpoint;
 pub use load::region_loads;
 pub use slow_log::{Cost, SlowLog, SlowLogOptions, Thresholds};
 
-use self::{mutation::CellSource, scanners::Scanners};
+use self::{gate::Gate, mutation::CellSource, scanners::Scanners};
 use crate::{
+    access::{Access, Method},
     error::Result,
     node::Node,
+    quota::QuotaKeeper,
     rpc::{Call, Reply},
 };
 
@@ -46,6 +49,9 @@ pub struct RegionServerOptions {
 
 pub struct RegionServer {
     node: Arc<Node>,
+    access: Arc<Access>,
+    quotas: Arc<QuotaKeeper>,
+    has_gates: bool,
     options: RegionServerOptions,
     scanners: Arc<Scanners>,
     loads: bulk_load::Loads,
@@ -53,25 +59,44 @@ pub struct RegionServer {
 }
 
 impl RegionServer {
-    pub fn start(node: Arc<Node>, mut options: RegionServerOptions, slow_log: SlowLogOptions) -> Self {
+    pub fn start(
+        node: Arc<Node>,
+        access: Arc<Access>,
+        quotas: Arc<QuotaKeeper>,
+        mut options: RegionServerOptions,
+        slow_log: SlowLogOptions,
+    ) -> Self {
         let memory = node.host.memory;
         options.max_result_bytes = options.max_result_bytes.min(memory.max_reply_bytes());
         let scanners = Scanners::start(node.env(), node.host.boot, options.scanner_lease, memory.scanner_bytes());
-        Self { loads: Default::default(), node, options, scanners, slow_log: Arc::new(SlowLog::new(slow_log)) }
+        let (has_gates, slow_log) = (access.is_on() || quotas.is_on(), Arc::new(SlowLog::new(slow_log)));
+        Self { loads: Default::default(), node, access, quotas, has_gates, options, scanners, slow_log }
     }
 
     /// `ClientService`. The rarer calls are boxed, which keeps this future small.
     pub async fn serve_client(&self, call: &Call) -> Result<Reply> {
+        let gate = if self.has_gates { Some(Box::pin(self.gate(call)).await) } else { None };
         match &*call.method {
-            "Get" => self.get(call).await,
-            "Mutate" => Box::pin(self.mutate(call)).await,
-            "Scan" => Box::pin(self.scan(call)).await,
-            "Multi" => Box::pin(self.multi(call.clone())).await,
-            "PrepareBulkLoad" | "BulkLoadHFile" | "CleanupBulkLoad" => Box::pin(self.serve_bulk_load(call)).await,
-            "ExecService" => Box::pin(self.exec_service(call)).await,
+            "Get" => self.get(call, gate.as_deref()).await,
+            "Mutate" => Box::pin(self.mutate(call, gate.as_deref())).await,
+            "Scan" => Box::pin(self.scan(call, gate.as_deref())).await,
+            "Multi" => Box::pin(self.multi(call.clone(), gate)).await,
+            _ => Box::pin(self.serve_rare(call, gate.as_deref())).await,
+        }
+    }
+
+    async fn serve_rare(&self, call: &Call, gate: Option<&Gate>) -> Result<Reply> {
+        self.access.admit(call, Method::of(call)?).await?;
+        match &*call.method {
+            "PrepareBulkLoad" | "BulkLoadHFile" | "CleanupBulkLoad" => self.serve_bulk_load(call).await,
+            "ExecService" => self.exec_service(call, gate).await,
             "ExecRegionServerService" => Err(unknown_endpoint(call)),
             _ => Err(call.unimplemented()),
         }
+    }
+
+    async fn gate(&self, call: &Call) -> Arc<Gate> {
+        Arc::new(Gate { caller: self.access.caller(&call.peer).await, quotas: self.quotas.clone() })
     }
 
     /// `message` is the encoded request, which may hold cells too.

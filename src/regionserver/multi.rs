@@ -6,6 +6,7 @@ use hbase_protos as pb;
 
 use super::{
     RegionServer,
+    gate::{Gate, settle},
     get::read_get,
     multi_plan::{Actions, Index, Step, plan},
     results::{inline, new_output, push_result, reply},
@@ -15,7 +16,7 @@ use crate::{
     env::Env,
     error::{Error, Result},
     region::{Applied, Output, Pace, Pending, Region, Write},
-    rpc::{Call, Exception, Reply},
+    rpc::{Call, Exception, Peer, Reply},
 };
 
 /// A larger request is decoded on a thread of its own.
@@ -24,6 +25,8 @@ const WRITES_BETWEEN_YIELDS: usize = 128;
 
 struct Run<'a> {
     server: &'a RegionServer,
+    peer: &'a Peer,
+    gate: Option<&'a Gate>,
     answers: Answers,
     /// For the call as a whole.
     inline_pace: Pace,
@@ -45,24 +48,35 @@ struct Answers {
 }
 
 impl RegionServer {
-    pub(super) async fn multi(&self, call: Call) -> Result<Reply> {
+    pub(super) async fn multi(&self, call: Call, gate: Option<Arc<Gate>>) -> Result<Reply> {
         let (peer, is_large) = (call.peer.clone(), call.parameter.len() + call.cells.len() > MAX_INLINE_BYTES);
         let (node, cells) = (self.node.clone(), self.cell_source(&call.parameter, call.cells.clone()));
-        let decode = move || call.decode().map(|request| plan(request, cells, &node));
+        let shared = gate.clone();
+        let decode = move || call.decode().map(|request| plan(request, cells, &node, shared.as_deref()));
         let plan = if is_large { self.node.env().blocking(decode).await } else { decode() }?;
 
         let answers =
             Answers { out: new_output(&peer, 0), max_bytes: self.options.max_result_bytes, ..Answers::default() };
         let (inline_pace, upcoming) = (Pace::inline(), self.node.host.files.are_remote().then(|| Upcoming::of(&plan)));
-        let mut run =
-            Run { server: self, answers, inline_pace, upcoming, gets_begun: 0, writes: 0, unsettled: Vec::new() };
+        let mut run = Run {
+            server: self,
+            peer: &peer,
+            gate: gate.as_deref(),
+            answers,
+            inline_pace,
+            upcoming,
+            gets_begun: 0,
+            writes: 0,
+            unsettled: Vec::new(),
+        };
         let mut response = pb::MultiResponse::default();
         if plan.has_condition && plan.regions.is_empty() {
             response.processed = Some(true);
         }
-        for planned in plan.regions {
+        for mut planned in plan.regions {
+            let (ticket, bytes_before) = (planned.as_mut().ok().and_then(|it| it.2.take()), run.answers.byte_len());
             let processed = match planned {
-                Ok((region, Actions::Atomic(write))) => {
+                Ok((region, Actions::Atomic(write), _)) => {
                     let is_checked = !write.conditions.is_empty();
                     let passed = run.atomic(&region, write).await;
                     if plan.has_condition || !is_checked {
@@ -71,9 +85,10 @@ impl RegionServer {
                     passed.map(Some)
                 }
                 // Setting `processed` here would make clients take failed actions for successes.
-                Ok((region, Actions::List(steps))) => Ok(run.list(&region, steps).await.map(|()| None)?),
+                Ok((region, Actions::List(steps), _)) => Ok(run.list(&region, steps).await.map(|()| None)?),
                 Err(error) => Err(error),
             };
+            settle(ticket, run.answers.byte_len() - bytes_before);
             response.region_action_result.push(pb::RegionActionResult {
                 result_or_exception: std::mem::take(&mut run.answers.entries),
                 exception: processed.as_ref().err().map(|error| Exception::from(error).to_pair()),
@@ -122,14 +137,16 @@ impl Run<'_> {
                         self.answers.add(index, result);
                     }
                 }
-                Step::Service(index, call) => match self.server.call_endpoint(region, &call).await {
-                    Ok(value) => self.answers.entries.push(pb::ResultOrException {
-                        index: Some(index),
-                        service_result: Some(pb::CoprocessorServiceResult { value: Some(value) }),
-                        ..Default::default()
-                    }),
-                    Err(error) => self.answers.add(index, Err(&error)),
-                },
+                Step::Service(index, call) => {
+                    match self.server.call_endpoint(self.peer, self.gate, region, &call).await {
+                        Ok(value) => self.answers.entries.push(pb::ResultOrException {
+                            index: Some(index),
+                            service_result: Some(pb::CoprocessorServiceResult { value: Some(value) }),
+                            ..Default::default()
+                        }),
+                        Err(error) => self.answers.add(index, Err(&error)),
+                    }
+                }
                 Step::Failed(indexes, error) => {
                     indexes.into_iter().for_each(|index| self.answers.add(index, Err(&error)))
                 }
@@ -189,6 +206,10 @@ impl Answers {
             service_result: None,
             metrics,
         });
+    }
+
+    fn byte_len(&self) -> usize {
+        self.out.byte_len() + self.inline_bytes
     }
 
     /// Clients send what is refused here again at once, so the first action must never be.

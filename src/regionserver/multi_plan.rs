@@ -5,10 +5,14 @@ use std::sync::Arc;
 use hbase_protos::{self as pb, mutation_proto::MutationType};
 use smallvec::smallvec;
 
-use super::mutation::{CellSource, add_check, decode_atomic, decode_mutation};
+use super::{
+    gate::Gate,
+    mutation::{CellSource, add_check, decode_atomic, decode_mutation},
+};
 use crate::{
     error::{Error, Result},
     node::Node,
+    quota::Ticket,
     region::{Nonce, Region, Write},
 };
 
@@ -17,10 +21,12 @@ pub type Index = u32;
 
 pub struct Plan {
     /// One for each `RegionAction`.
-    pub regions: Vec<Result<(Arc<Region>, Actions)>>,
+    pub regions: Vec<Result<Planned>>,
     /// Whether the condition came as clients before 2.4 send it, for the whole request.
     pub has_condition: bool,
 }
+
+pub type Planned = (Arc<Region>, Actions, Option<Box<Ticket>>);
 
 pub enum Actions {
     Atomic(Write),
@@ -35,7 +41,7 @@ pub enum Step {
     Failed(Vec<Index>, Error),
 }
 
-pub fn plan(request: pb::MultiRequest, mut cells: CellSource, node: &Node) -> Plan {
+pub fn plan(request: pb::MultiRequest, mut cells: CellSource, node: &Node, gate: Option<&Gate>) -> Plan {
     let (nonce_group, condition) = (request.nonce_group(), request.condition);
     let plan_region = |actions: pb::RegionAction| {
         let mutations = || actions.action.iter().filter_map(|action| action.mutation.as_ref());
@@ -56,7 +62,13 @@ pub fn plan(request: pb::MultiRequest, mut cells: CellSource, node: &Node) -> Pl
         }
         Ok((region, Actions::Atomic(write)))
     };
-    Plan { regions: request.region_action.into_iter().map(plan_region).collect(), has_condition: condition.is_some() }
+    let admit = |planned: Result<(Arc<Region>, Actions)>| {
+        let (region, mut actions) = planned?;
+        let ticket = gate.map_or(Ok(None), |gate| gate.admit_actions(&region, &mut actions))?;
+        Ok((region, actions, ticket))
+    };
+    let regions = request.region_action.into_iter().map(plan_region).map(admit).collect();
+    Plan { regions, has_condition: condition.is_some() }
 }
 
 /// Puts and deletes wait for the next increment or append, or for the end. So a get does not see those before it.

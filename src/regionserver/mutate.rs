@@ -5,6 +5,7 @@ use smallvec::smallvec;
 
 use super::{
     RegionServer,
+    gate::{Gate, settle},
     mutation::{CellSource, add_check, decode_atomic, decode_mutation},
     results::{new_output, push_result, reply},
 };
@@ -16,7 +17,7 @@ use crate::{
 };
 
 impl RegionServer {
-    pub(super) async fn mutate(&self, call: &Call) -> Result<Reply> {
+    pub(super) async fn mutate(&self, call: &Call, gate: Option<&Gate>) -> Result<Reply> {
         let (region, write) = {
             let request: pb::MutateRequest = call.decode()?;
             let region = self.node.region(&request.region.value)?;
@@ -25,7 +26,9 @@ impl RegionServer {
             (region, write)
         };
         let (is_delta, is_checked) = (write.mutations[0].is_delta(), !write.conditions.is_empty());
+        let ticket = gate.map_or(Ok(None), |gate| gate.admit_write("Mutate", &region, &write))?;
         let applied = region.write(write).await?;
+        settle(ticket, applied.results.byte_len());
         let mut out = new_output(&call.peer, applied.results.byte_len());
         let response = pb::MutateResponse {
             result: (is_delta && applied.passed).then(|| push_result(&applied.results, &mut out)),

@@ -8,7 +8,7 @@ use hbase_protos::{
 
 use super::query::{attribute, check_row_len, decode_families, decode_filter, decode_time_range, is_true};
 use crate::{
-    cell::{CellBlock, CellParts, Cells, Escaped, Kind, LATEST, MAX_FAMILY_LEN, Timestamp, same_bytes},
+    cell::{Cell, CellBlock, CellParts, Cells, Escaped, Kind, LATEST, MAX_FAMILY_LEN, Timestamp, same_bytes},
     env::Env,
     error::{Error, Result},
     filter::{Comparator, CompareOp},
@@ -54,19 +54,31 @@ pub fn decode_mutation(message: &pb::MutationProto, source: &mut CellSource, reg
     let first_row = || cells.clone().next().map(|cell| cell_block.slice_ref(cell.row()));
     let row = message.row.clone().or_else(first_row).unwrap_or_default();
     check_row_len(&row)?;
-    if let Some(stray) = cells.clone().find(|cell| !same_bytes(cell.row(), &row)) {
+    let mut tagged = None;
+    let is_stray = |cell: &Cell<'_>| {
+        tagged = tagged.or_else(|| cell.protection());
+        !same_bytes(cell.row(), &row)
+    };
+    if let Some(stray) = cells.clone().find(is_stray) {
         let (stray, row) = (Escaped(stray.row()), Escaped(&row));
         return Err(Error::WrongRow(format!("The row in a cell, {stray}, doesn't match the original one, {row}")));
     }
     let timestamp = decode_timestamp(message.timestamp)?;
     let cell_block = if cell_block.is_empty() {
-        inline_cells(message, kind, &row, timestamp, &mut source.inline_room_bytes)?
+        let block = inline_cells(message, kind, &row, timestamp, &mut source.inline_room_bytes)?;
+        let has_tags = message.column_value.iter().flat_map(|it| &it.qualifier_value).any(|cell| cell.tags.is_some());
+        tagged = has_tags.then(|| Cells::checked_before(&block).find_map(Cell::protection)).flatten();
+        block
     } else {
         cell_block
     };
     region.check_cell_sizes(Cells::checked_before(&cell_block))?;
 
     let attribute = |name| attribute(&message.attribute, name);
+    let asked = attribute("acl").map(|_| "cell ACLs").or(attribute("VISIBILITY").map(|_| "visibility labels"));
+    if let Some(protection) = asked.or(tagged) {
+        return Err(Error::Unimplemented(protection.into()));
+    }
     let ttl = |ttl: &Bytes| ttl.clone().try_get_i64().map_err(|_| Error::IllegalArgument("_ttl is not a long".into()));
     let durability = match message.durability() {
         proto::Durability::UseDefault => None,

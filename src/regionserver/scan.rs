@@ -7,14 +7,17 @@ use hbase_protos as pb;
 
 use super::{
     RegionServer,
-    query::{count, decode_scan},
+    gate::{Gate, settle},
+    query::{count, decode_families, decode_scan, decode_time_range},
     results::{in_block, move_inline, new_output, query_metrics, room_for_rows},
+    scanners::{Origin, Scanners},
 };
 use crate::{
     cell::SequenceId,
     env::Env,
     error::{Error, Result},
     hfile::thread_read_time,
+    quota::{Cost, Ticket},
     region::{Cuts, Metrics, Output, Pace, Region, Scanner, warm_up},
     rpc::{Call, Peer, Reply},
 };
@@ -46,17 +49,60 @@ struct Ask {
     /// The uptime at which a heartbeat is due, if the client knows them.
     deadline: Option<Duration>,
     wants_metrics: bool,
+    /// What a throttle has room for.
+    max_bytes: usize,
+}
+
+/// What a gate has said of a call.
+#[derive(Default)]
+struct Pass {
+    ticket: Option<Box<Ticket>>,
+    /// For a new scanner: whose it is, and what it reads if not all that it asks for.
+    origin: Option<Origin>,
+    columns: Option<Arc<[pb::Column]>>,
+    /// The id names no scanner, and must not reach one that someone opens a moment later.
+    is_unknown: bool,
 }
 
 impl RegionServer {
-    pub(super) async fn scan(&self, call: &Call) -> Result<Reply> {
+    pub(super) async fn scan(&self, call: &Call, gate: Option<&Gate>) -> Result<Reply> {
         let request: pb::ScanRequest = call.decode()?;
-        let ask = self.ask(call, &request);
+        let mut ask = self.ask(call, &request);
+        let mut pass = gate.map(|gate| self.admit_scan(gate, &request, &ask)).transpose()?.unwrap_or_default();
+        let ticket = pass.ticket.take();
+        ask.max_bytes = ticket.as_ref().map_or(usize::MAX, |ticket| ticket.read_room_bytes);
         let (response, out) = match request.scanner_id {
+            Some(id) if pass.is_unknown && is_close(&request, &ask) => empty(id),
+            Some(id) if pass.is_unknown => Scanners::check_finished(id).map(|()| empty(id))?,
             Some(id) => self.continue_scan(id, &request, ask).await?,
-            None => self.open_scan(request, call.parameter.len(), ask).await?,
+            None => self.open_scan(request, call.parameter.len(), ask, pass).await?,
         };
+        settle(ticket, out.byte_len());
         Ok(scan_reply(response, out, &call.peer))
+    }
+
+    /// Before the call is counted, so that a refusal leaves the scanner as it was. As in HBase, rights are judged when
+    /// it is opened. It is then its opener's alone: ids are easy to guess.
+    fn admit_scan(&self, gate: &Gate, request: &pb::ScanRequest, ask: &Ask) -> Result<Pass> {
+        let Gate { caller, quotas } = gate;
+        if let Some(id) = request.scanner_id {
+            let Some(Origin { peer, table }) = self.scanners.origin(id) else {
+                return Ok(Pass { is_unknown: true, ..Pass::default() });
+            };
+            if self.access.is_on() && peer.user != caller.peer.user {
+                return Err(caller.deny("Scan", format_args!("scanner={id}, which is another user's")));
+            }
+            let ticket = if ask.results == 0 { None } else { quotas.throttle(&peer.user, &table, Cost::READ)? };
+            return Ok(Pass { ticket, ..Pass::default() });
+        }
+        let (Some(specifier), Some(message)) = (&request.region, &request.scan) else { return Ok(Pass::default()) };
+        let region = self.node.region(&specifier.value)?;
+        Ok(Pass {
+            columns: caller.readable("Scan", &region.table, &message.column)?.map(Arc::from),
+            ticket: gate.throttle(&region, Cost::READ)?,
+            origin: Some(Origin { peer: caller.peer.clone(), table: region.info.table.clone() }),
+            is_unknown: false,
+        })
     }
 
     fn ask(&self, call: &Call, request: &pb::ScanRequest) -> Ask {
@@ -75,6 +121,7 @@ impl RegionServer {
             takes_partials,
             deadline: (takes_partials && request.client_handles_heartbeats()).then(deadline),
             wants_metrics: request.track_scan_metrics(),
+            max_bytes: usize::MAX,
         }
     }
 
@@ -83,6 +130,7 @@ impl RegionServer {
         request: pb::ScanRequest,
         request_bytes: usize,
         ask: Ask,
+        Pass { origin, columns, .. }: Pass,
     ) -> Result<(pb::ScanResponse, Output)> {
         let (closes, renews, is_numbered) = (request.close_scanner(), request.renew(), request.next_call_seq.is_some());
         let (Some(specifier), Some(message)) = (request.region, request.scan) else {
@@ -93,7 +141,7 @@ impl RegionServer {
         let held_bytes = region.table.families.len() * BYTES_PER_FAMILY + request_bytes * BYTES_PER_REQUEST_BYTE;
         let (task_env, patient) = (env.clone(), ask.pace(env));
         let first_call = move |message: &pb::Scan, region: &Arc<Region>, mut pace: Pace| {
-            let mut scan = OpenScan::new(message, region, &task_env, max_bytes)?;
+            let mut scan = OpenScan::new(message, columns.as_deref(), region, &task_env, max_bytes)?;
             scan.fill(&ask, &mut pace).map(|filled| (scan, filled))
         };
         let (scan, (mut response, out)) = match first_call(&message, &region, Pace::first_try(env)) {
@@ -113,7 +161,7 @@ impl RegionServer {
         response.ttl = Some(self.options.scanner_lease.as_millis().try_into().unwrap_or(u32::MAX));
         response.scanner_id = Some(match closes || is_last(&response) {
             true => self.scanners.id_for_finished(),
-            false => self.scanners.insert(scan, held_bytes, is_numbered.into())?,
+            false => self.scanners.insert(scan, origin, held_bytes, is_numbered.into())?,
         });
         if renews {
             (response.more_results, response.more_results_in_region) = (None, None);
@@ -122,14 +170,13 @@ impl RegionServer {
     }
 
     async fn continue_scan(&self, id: u64, request: &pb::ScanRequest, ask: Ask) -> Result<(pb::ScanResponse, Output)> {
-        let empty = || (pb::ScanResponse { scanner_id: Some(id), ..Default::default() }, Output::default());
-        if request.close_scanner() && ask.results == 0 {
+        if is_close(request, &ask) {
             self.scanners.put_back(id, None);
-            return Ok(empty());
+            return Ok(empty(id));
         }
         self.node.check_lease()?;
         let Some(mut scan) = self.scanners.begin_call(id, request.next_call_seq, !request.renew())? else {
-            return Ok(empty());
+            return Ok(empty(id));
         };
         let (env, version) = (self.node.env(), ask.peer.version);
         let mut pace = ask.pace(env);
@@ -157,8 +204,18 @@ impl Ask {
 }
 
 impl OpenScan {
-    fn new(message: &pb::Scan, region: &Arc<Region>, env: &Env, max_result_bytes: usize) -> Result<Self> {
-        let query = decode_scan(message, region, env)?;
+    fn new(
+        message: &pb::Scan,
+        columns: Option<&[pb::Column]>,
+        region: &Arc<Region>,
+        env: &Env,
+        max_result_bytes: usize,
+    ) -> Result<Self> {
+        let mut query = decode_scan(message, region, env)?;
+        if let Some(columns) = columns {
+            let time_range = decode_time_range(message.time_range)?;
+            query.families = decode_families(region, columns, time_range, &message.cf_time_range)?;
+        }
         let (scanner, batch_cells) =
             (Scanner::open(region.clone(), query)?, positive_or_unlimited(message.batch_size()));
         let asked_bytes = usize::try_from(message.max_result_size().cast_signed()).ok().filter(|bytes| *bytes > 0);
@@ -179,7 +236,8 @@ impl OpenScan {
         let guess_rows = ask.results.min(ask.whole_rows).min(128);
         (response.cells_per_result, response.partial_flag_per_result) =
             (Vec::with_capacity(guess_rows), Vec::with_capacity(guess_rows));
-        let heap_bytes = if ask.takes_partials { self.max_result_bytes } else { usize::MAX };
+        let max_bytes = self.max_result_bytes.min(ask.max_bytes);
+        let heap_bytes = if ask.takes_partials { max_bytes } else { usize::MAX };
         let read_time_before = thread_read_time();
         let cuts = Cuts { cells: self.batch_cells, heap_bytes, for_time: true };
         let (mut scanner, mut whole_rows, mut scanned_bytes) = (self.scanner.resume(pace)?, 0, 0);
@@ -202,7 +260,7 @@ impl OpenScan {
             } else if let (None, Some(is_partial)) = (scanner.position(), response.partial_flag_per_result.last_mut()) {
                 *is_partial = false;
             }
-            if scanner.position().is_none() || out.heap_bytes() >= self.max_result_bytes || pace.is_overdue() {
+            if scanner.position().is_none() || out.heap_bytes() >= max_bytes || pace.is_overdue() {
                 break;
             }
         }
@@ -220,6 +278,14 @@ impl OpenScan {
         self.last_reply_bytes = out.byte_len();
         Ok((response, out))
     }
+}
+
+fn is_close(request: &pb::ScanRequest, ask: &Ask) -> bool {
+    request.close_scanner() && ask.results == 0
+}
+
+fn empty(id: u64) -> (pb::ScanResponse, Output) {
+    (pb::ScanResponse { scanner_id: Some(id), ..Default::default() }, Output::default())
 }
 
 fn is_last(response: &pb::ScanResponse) -> bool {

@@ -16,6 +16,8 @@ use crate::{
     env::Env,
     error::{Error, Result},
     region::{Charge, Gauge},
+    rpc::Peer,
+    schema::TableName,
 };
 
 const MAX_SCANNERS: usize = 100_000;
@@ -34,7 +36,16 @@ pub struct Scanners {
     next_id: AtomicU64,
 }
 
+/// Who has opened a scanner, and on what.
+#[derive(Clone)]
+pub struct Origin {
+    pub peer: Arc<Peer>,
+    pub table: TableName,
+}
+
 struct Entry {
+    /// Only where calls pass a gate.
+    origin: Option<Origin>,
     last_used: Duration,
     next_call: u64,
     state: State,
@@ -69,7 +80,7 @@ impl Scanners {
     }
 
     /// `bytes` is what the scan is thought to hold.
-    pub fn insert(&self, scan: OpenScan, bytes: usize, next_call: u64) -> Result<u64> {
+    pub fn insert(&self, scan: OpenScan, origin: Option<Origin>, bytes: usize, next_call: u64) -> Result<u64> {
         if self.is_full() {
             return Err(Error::RegionTooBusy(format!(
                 "Too many scanners are open: the limit is {MAX_SCANNERS}, or {} bytes. Close those that are done",
@@ -78,8 +89,17 @@ impl Scanners {
         }
         let (id, state, charge) =
             (self.new_id(), State::Idle(Box::new(scan)), Charge::new(self.used_bytes.clone(), bytes));
-        self.entries.insert(id, Entry { last_used: self.env.uptime(), next_call, state, charge: Some(charge) });
+        self.entries.insert(id, Entry { origin, last_used: self.env.uptime(), next_call, state, charge: Some(charge) });
         Ok(id)
+    }
+
+    /// For an id that has no entry.
+    pub fn check_finished(id: u64) -> Result<()> {
+        if id & FINISHED_BIT != 0 { Ok(()) } else { Err(Error::UnknownScanner(id)) }
+    }
+
+    pub fn origin(&self, id: u64) -> Option<Origin> {
+        self.entries.get(&id)?.origin.clone()
     }
 
     /// Counts a call and renews the lease. Unless the scan has finished, `takes` it until it is [put back](Self::put_back).

@@ -27,7 +27,7 @@ pub struct Upcoming {
 impl Upcoming {
     pub fn of(plan: &Plan) -> Self {
         let mut gets = Vec::new();
-        for (region, actions) in plan.regions.iter().flatten() {
+        for (region, actions, _) in plan.regions.iter().flatten() {
             let Actions::List(steps) = actions else { continue };
             for step in steps {
                 let Step::Gets(step) = step else { continue };

@@ -99,6 +99,8 @@ impl From<&Error> for Exception {
             Error::NamespaceNotFound(_) => ("NamespaceNotFoundException", true),
             Error::Constraint(_) => ("constraint.ConstraintException", true),
             Error::QuotaExceeded(_) => ("quotas.QuotaExceededException", true),
+            Error::Throttled(_) => ("quotas.RpcThrottlingException", false),
+            Error::SpaceLimited(_) => ("quotas.SpaceLimitingException", true),
             Error::RegionNotOpen(_) | Error::RegionAlreadyOpen(_) => ("client.DoNotRetryRegionException", true),
             Error::CannotMerge(_) => ("exceptions.MergeRegionException", true),
             Error::SnapshotExists(_) => ("snapshot.SnapshotExistsException", true),

@@ -64,6 +64,12 @@ impl RegionInfo {
         Some((with_hash(stem.to_vec()), u32::from_str_radix(std::str::from_utf8(digits).ok()?, 16).ok()?))
     }
 
+    /// The made-up region by which clients address all the MOB files of a table, if this is its name.
+    pub fn mob_named(name: &[u8]) -> Option<Self> {
+        let table = TableName::parse(std::str::from_utf8(name).ok()?.split_once(",.mob,0.")?.0).ok()?;
+        Some(Self::new(table, 0, ".mob".into(), Bytes::new())).filter(|region| region.name() == name)
+    }
+
     pub fn contains(&self, row: &[u8]) -> bool {
         compare_bytes(&self.start_key, row).is_le()
             && (self.end_key.is_empty() || compare_bytes(row, &self.end_key).is_lt())

@@ -1,6 +1,7 @@
 //! Reads an HBase root directory, or a folder that a snapshot has been exported to. Nothing here writes.
 
 pub mod layout;
+mod policies;
 mod root;
 mod snapshot;
 mod store;
@@ -11,6 +12,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use bytes::Bytes;
 use hbase_protos as pb;
+pub use policies::Policies;
 pub use store::{Half, Origin, StoreFile, open_first};
 
 use self::{layout::SNAPSHOTS, root::Root};
@@ -77,6 +79,13 @@ impl Source {
         match &self.contents {
             Contents::Snapshot(_) => BTreeMap::new(),
             Contents::Root(root) => root.namespaces.clone(),
+        }
+    }
+
+    pub fn policies(&self) -> Result<Policies> {
+        match &self.contents {
+            Contents::Snapshot(snapshot) => Ok(Policies { rights: snapshot.rights.clone(), ..Policies::default() }),
+            Contents::Root(root) => Policies::read(root, &self.folder),
         }
     }
 

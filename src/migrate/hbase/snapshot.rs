@@ -8,6 +8,7 @@ use super::{
     store::Store,
 };
 use crate::{
+    catalog::Right,
     error::{Error, Result},
     schema::TableName,
     storage::Folder,
@@ -15,6 +16,8 @@ use crate::{
 
 pub struct Snapshot {
     pub table: TableName,
+    /// Those that its table had.
+    pub rights: Vec<Right>,
     manifest: pb::SnapshotDataManifest,
     place: String,
 }
@@ -39,8 +42,11 @@ impl Snapshot {
         if description.version() != SNAPSHOT_VERSION {
             return Err(Error::Unimplemented(format!("snapshots of version {}", description.version())));
         }
-        let place = root.place(&manifest);
-        Ok(Self { table, manifest: decode(&place, &root.read(&manifest)?)?, place })
+        let holders = description.users_and_permissions.iter().flat_map(|all| &all.user_permissions);
+        let rights =
+            holders.flat_map(|it| it.permissions.iter().map(|permission| Right::from_proto(&it.user, permission)));
+        let (rights, place) = (rights.collect::<Result<_>>()?, root.place(&manifest));
+        Ok(Self { table, rights, manifest: decode(&place, &root.read(&manifest)?)?, place })
     }
 
     pub fn to_table(&self) -> Result<Table> {

@@ -1,4 +1,4 @@
-//! Reads one column of `hbase:meta` or `hbase:namespace` from its files, which are small enough to hold.
+//! Reads a system table from its files, which are small enough to hold.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -15,6 +15,7 @@ use crate::{
 /// Room for some two million regions.
 const MAX_FILE_BYTES: u64 = 2 << 30;
 
+#[derive(Clone)]
 struct Version {
     timestamp: Timestamp,
     kind: Kind,
@@ -22,23 +23,50 @@ struct Version {
     value: Bytes,
 }
 
-/// The value that a get would see in each row that has one.
+#[derive(Default)]
+struct Row {
+    family_markers: Vec<Version>,
+    columns: BTreeMap<Bytes, Vec<Version>>,
+}
+
+/// By row.
 pub fn read_column(root: &Arc<Folder>, files: &[StoreFile], qualifier: &str) -> Result<BTreeMap<Bytes, Bytes>> {
-    let mut rows = BTreeMap::<Bytes, Vec<Version>>::new();
+    let cells = read_cells(root, files, |found| found == qualifier.as_bytes())?;
+    Ok(cells.into_iter().map(|[row, _, value]| (row, value)).collect())
+}
+
+/// The row, qualifier and value of each cell that a scan would see. The files must be of one family.
+pub fn read_cells(
+    root: &Arc<Folder>,
+    files: &[StoreFile],
+    is_wanted: impl Fn(&[u8]) -> bool,
+) -> Result<Vec<[Bytes; 3]>> {
+    let mut rows = BTreeMap::<Bytes, Row>::new();
     for StoreFile { origin, .. } in files {
         let file = open_first(root, &[&origin.path])?.ok_or_else(|| origin.missing(root))?;
         if file.size_bytes > MAX_FILE_BYTES {
             return Err(Error::Invalid(format!("{} is larger than 2 GiB. Import snapshots", file.name)));
         }
         visit_in_stored_order(&file.name, &file.source.read_at(0, file.size_bytes as usize)?, |cell| {
-            if cell.qualifier() == qualifier.as_bytes() || cell.kind().is_family_marker() {
+            if is_wanted(cell.qualifier()) || cell.kind().is_family_marker() {
                 let (timestamp, kind, sequence) = (cell.timestamp(), cell.kind(), cell.sequence());
-                let version = Version { timestamp, kind, sequence, value: Bytes::copy_from_slice(cell.value()) };
-                rows.entry(Bytes::copy_from_slice(cell.row())).or_default().push(version);
+                let row = rows.entry(Bytes::copy_from_slice(cell.row())).or_default();
+                let versions = match kind.is_family_marker() {
+                    true => &mut row.family_markers,
+                    false => row.columns.entry(Bytes::copy_from_slice(cell.qualifier())).or_default(),
+                };
+                versions.push(Version { timestamp, kind, sequence, value: Bytes::copy_from_slice(cell.value()) });
             }
         })?;
     }
-    Ok(rows.into_iter().filter_map(|(row, versions)| Some((row, newest(versions)?))).collect())
+    let mut cells = Vec::new();
+    for (row, Row { family_markers, columns }) in rows {
+        for (qualifier, mut versions) in columns {
+            versions.extend_from_slice(&family_markers);
+            cells.extend(newest(versions).map(|value| [row.clone(), qualifier, value]));
+        }
+    }
+    Ok(cells)
 }
 
 fn newest(mut versions: Vec<Version>) -> Option<Bytes> {

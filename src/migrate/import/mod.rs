@@ -4,6 +4,7 @@ mod copy;
 mod mob;
 mod order;
 mod plan;
+mod policies;
 mod receipts;
 mod schemas;
 
@@ -17,7 +18,7 @@ use foldhash::{HashMap, HashSet};
 use hbase_protos as pb;
 pub use receipts::discard;
 
-use self::{plan::TablePlan, receipts::Receipt};
+use self::{plan::TablePlan, policies::Lots, receipts::Receipt};
 use super::{
     Import,
     hbase::Source,
@@ -34,6 +35,7 @@ use crate::{
 struct Copied {
     namespaces: BTreeMap<String, pb::NamespaceDescriptor>,
     tables: Vec<CopiedTable>,
+    policies: Lots,
 }
 
 struct CopiedTable {
@@ -46,13 +48,30 @@ struct CopiedTable {
 
 pub async fn run(node: Arc<Node>, request: Import, progress: Arc<Progress>) -> Result<()> {
     let (copier, shared) = (node.clone(), progress.clone());
-    let copied = node.env().background(move || copy_all(&copier, &request, &shared)).await?;
+    let is_whole = request.tables.is_empty();
+    let mut copied = node.env().background(move || copy_all(&copier, &request, &shared)).await?;
     progress.check()?;
+    let mut wider = Vec::new();
     for (name, namespace) in copied.namespaces {
         match node.create_namespace(namespace).await {
             Err(Error::NamespaceExists(_)) => {}
-            created => created.map(|()| progress.say(format!("Created the namespace {name}")))?,
+            created => {
+                created.map(|()| progress.say(format!("Created the namespace {name}")))?;
+                wider.extend(copied.policies.take_namespace(&name));
+            }
         }
+    }
+    // The import of some tables must give no rights to others that are here.
+    let rest = copied.policies.take_rest();
+    if is_whole {
+        wider.extend(rest);
+    } else if let Some(summary) = policies::summary(&rest) {
+        progress.say(format!("Left out {summary} that are wider than these tables"));
+    }
+    if !wider.is_empty() {
+        let summary = policies::summary(&wider);
+        node.commit_everywhere(wider).await?;
+        summary.into_iter().for_each(|it| progress.say(format!("Imported {it} that are wider than a table")));
     }
     for CopiedTable { name, record, files, summary } in copied.tables {
         let used = record.regions.iter().flat_map(|region| region.flushed.claims());
@@ -60,7 +79,9 @@ pub async fn run(node: Arc<Node>, request: Import, progress: Arc<Progress>) -> R
         let unused: Vec<_> = files.iter().filter(|file| !used.contains(file.as_str())).cloned().collect();
         let storage = node.host.storage.clone();
         let release = move || receipts::delete(&*storage, &files).and_then(|()| storage.delete(&unused));
-        node.adopt_table(record, async { node.env().blocking(release).await }).await?;
+        let policies = copied.policies.take_table(&name);
+        let summary = [summary].into_iter().chain(policies::summary(&policies)).collect::<Vec<_>>().join(", ");
+        node.adopt_table(record, policies, async { node.env().blocking(release).await }).await?;
         progress.say(format!("Imported {name}: {summary}"));
     }
     Ok(())
@@ -72,6 +93,8 @@ fn copy_all(node: &Node, request: &Import, progress: &Progress) -> Result<Copied
     let tables = schemas::choose(node, &source, request, progress)?;
     let plan = |(table, descriptor)| TablePlan::new(&source.folder, table, descriptor, progress);
     let plans = tables.into_iter().map(plan).collect::<Result<Vec<_>>>()?;
+    let new_names = plans.iter().map(|plan| (&plan.source_name, &plan.descriptor.name)).collect();
+    let policies = Lots::sort(source.policies()?, &new_names, &node.catalog.quotas());
 
     let earlier = receipts::load(node, progress)?;
     let finished: HashMap<_, _> = earlier.iter().map(|receipt| (&receipt.key[..], &receipt.file)).collect();
@@ -111,7 +134,7 @@ fn copy_all(node: &Node, request: &Import, progress: &Progress) -> Result<Copied
     for name in tables.iter().map(|table| table.name.namespace().to_owned()) {
         namespaces.entry(name.clone()).or_insert(pb::NamespaceDescriptor { name: name.into(), configuration: vec![] });
     }
-    Ok(Copied { namespaces, tables })
+    Ok(Copied { namespaces, tables, policies })
 }
 
 /// Or it would fail late, and stop a running server's writes first. Some network file systems report no size.

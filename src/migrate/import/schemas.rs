@@ -3,6 +3,7 @@
 use hbase_protos as pb;
 
 use crate::{
+    catalog::{ACL_TABLE, QUOTA_TABLE},
     cell::Escaped,
     error::{Error, Result},
     master::{Sanity, check_table},
@@ -60,7 +61,8 @@ fn choose_names(source: &Source, request: &Import, progress: &Progress) -> Resul
         return Ok(known);
     } else if request.tables.is_empty() {
         let (system, names): (Vec<_>, _) = known.into_iter().partition(TableName::is_system);
-        system.iter().for_each(|name| progress.say(format!("Left out {name}, a system table that Grampus lacks")));
+        let lacking = system.iter().filter(|name| ![ACL_TABLE, QUOTA_TABLE].contains(&name.as_str()));
+        lacking.for_each(|name| progress.say(format!("Left out {name}, a system table that Grampus lacks")));
         return Ok(names);
     }
     let mut names = request.tables.iter().map(|name| TableName::parse(name.trim())).collect::<Result<Vec<_>>>()?;

@@ -14,7 +14,7 @@ use crate::{
 };
 
 #[derive(Default)]
-struct Nodes(Mutex<Vec<(Process, Arc<Node>)>>);
+pub struct Nodes(Mutex<Vec<(Process, Arc<Node>)>>);
 
 #[async_trait]
 impl Network for Nodes {
@@ -27,7 +27,11 @@ impl Network for Nodes {
 
 impl Nodes {
     /// The first is the master.
-    async fn start<const N: usize>(env: &Env, data: &Simulated, options: NodeOptions) -> (Arc<Self>, [Arc<Node>; N]) {
+    pub async fn start<const N: usize>(
+        env: &Env,
+        data: &Simulated,
+        options: NodeOptions,
+    ) -> (Arc<Self>, [Arc<Node>; N]) {
         let (etcd, nodes) = (SimulatedEtcd::start(env), Arc::new(Self::default()));
         for port in 1..=N as u16 {
             let process = Process::new(env.random(), env.now());

@@ -80,7 +80,7 @@ fn a_compaction_empties_a_full_disk() {
         node.create_table(&table(&[]), vec![]).await.unwrap();
         write_each(&node.regions()[0], [put("kept", "f:q", LATEST, "v")]).await;
         fill(&node).await;
-        node.modify_table(&name(), |_| Ok(table(&[("TTL", "86400")]))).await.unwrap();
+        node.modify_table(&name(), |_| Ok(table(&[("TTL", "86400")])), |_| vec![]).await.unwrap();
         node.request_compaction(&node.regions()[0], None, true).unwrap();
         assert_recovers(&node).await;
         assert_eq!(scan(&node.regions()[0], everything()), ["kept f:q=v"]);

@@ -67,7 +67,7 @@ fn any_history_of_them_agrees_with_a_map_and_leaks_no_file() {
                             merge(node, &regions[random.usize(..regions.len() - 1)..][..2]).await.unwrap()
                         }
                         36 => node
-                            .modify_table(&name(), |old| TableDescriptor::parse(old.schema().clone()))
+                            .modify_table(&name(), |old| TableDescriptor::parse(old.schema().clone()), |_| vec![])
                             .await
                             .unwrap(),
                         37 => {
@@ -77,7 +77,7 @@ fn any_history_of_them_agrees_with_a_map_and_leaks_no_file() {
                         }
                         38 if saved.is_some() => {
                             node.disable_table(&name()).await.unwrap();
-                            node.restore_snapshot("s", &name()).await.unwrap();
+                            node.restore_snapshot("s", &name(), |_, _| vec![]).await.unwrap();
                             node.enable_table(&name()).await.unwrap();
                             model = saved.clone().unwrap();
                         }
@@ -183,13 +183,13 @@ fn a_clone_outlives_its_table_and_a_family_added_again_is_empty() {
             .await
             .unwrap();
         let clone = TableName::parse("clone").unwrap();
-        node.restore_snapshot("s", &clone).await.unwrap();
+        node.restore_snapshot("s", &clone, |_, _| vec![]).await.unwrap();
         let mut without_g = table(&[]).schema().clone();
         without_g.column_families.pop();
-        node.modify_table(&name(), |_| TableDescriptor::parse(without_g)).await.unwrap();
-        node.modify_table(&name(), |_| Ok(table(&[]))).await.unwrap();
+        node.modify_table(&name(), |_| TableDescriptor::parse(without_g), |_| vec![]).await.unwrap();
+        node.modify_table(&name(), |_| Ok(table(&[])), |_| vec![]).await.unwrap();
         node.env().sleep(Duration::from_secs(3600)).await;
-        assert_eq!(node.restore_snapshot("s", &clone).await, Err(Error::SnapshotNotFound("s".into())));
+        assert_eq!(node.restore_snapshot("s", &clone, |_, _| vec![]).await, Err(Error::SnapshotNotFound("s".into())));
         assert_eq!(scan_table(node, &name()), ["a f:q=v"]);
         assert_eq!(scan_table(node, &clone), ["a f:q=v", "a g:q=v"]);
     });
@@ -236,7 +236,11 @@ fn a_load_refuses_cells_that_would_be_served_wrongly() {
     run(1, async |env| {
         let node = &start(&env, &storage).await;
         node.create_table(&table(&[("IS_MOB", "true")]), vec![]).await.unwrap();
-        for (tags, cause) in [(&[0, 2, 2, 7][..], "visibility labels"), (&[0, 1, 5], "MOB files")] {
+        for (tags, cause) in [
+            (&[0, 2, 2, 7][..], "visibility labels"),
+            (b"\0\x06\x01\n\x03\n\x01a", "cell ACLs"),
+            (&[0, 1, 5], "MOB files"),
+        ] {
             let file = file_of(CellParts { tags, ..CellParts::put(b"a", b"f", b"q", 1, b"v") }, None);
             let refusal = node.bulk_load(&region_of(node, "a"), vec![("f".into(), file)], true).await.unwrap_err();
             assert!(refusal.to_string().contains(cause), "{refusal}");

@@ -6,6 +6,7 @@ mod compactions;
 mod faults;
 mod formats;
 mod layouts;
+mod policies;
 mod reads;
 mod salvage;
 mod simulation;
@@ -47,6 +48,12 @@ fn options() -> NodeOptions {
 
 async fn start(env: &Env, storage: &Simulated) -> Arc<Node> {
     Node::start(env.clone(), Arc::new(storage.clone()), options()).await.unwrap()
+}
+
+impl Node {
+    async fn create_table(&self, table: &TableDescriptor, split_keys: Vec<Bytes>) -> Result<()> {
+        self.create_table_with(table, split_keys, vec![]).await
+    }
 }
 
 fn name() -> TableName {

@@ -178,7 +178,7 @@ fn the_wal_shows_that_a_table_was_altered_and_enabled() {
         let _upkeep = node.schema_locks.lock_upkeep().await;
         node.create_table(&TableDescriptor::parse(schema).unwrap(), vec![]).await.unwrap();
         node.disable_table(&name()).await.unwrap();
-        node.modify_table(&name(), |_| Ok(table(&[]))).await.unwrap();
+        node.modify_table(&name(), |_| Ok(table(&[])), |_| vec![]).await.unwrap();
         node.enable_table(&name()).await.unwrap();
         write_rows(&node, 0..ROWS).await;
     });

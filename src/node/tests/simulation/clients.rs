@@ -105,7 +105,10 @@ impl Client {
                         5 | 6 => node.checkpoint_now().await,
                         7 if node.catalog.state().snapshots.is_empty() => node.take_snapshot(snapshot).await,
                         7 => node.delete_snapshot("s").await,
-                        8 => node.modify_table(&name(), |old| TableDescriptor::parse(old.schema().clone())).await,
+                        8 => {
+                            node.modify_table(&name(), |old| TableDescriptor::parse(old.schema().clone()), |_| vec![])
+                                .await
+                        }
                         _ => node.move_region(&names[usize::from(choice) % names.len()], None).await,
                     }
                 },
