@@ -20,6 +20,7 @@ import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.hbase.DoNotRetryIOException;
 import org.apache.hadoop.hbase.KeyValue;
 import org.apache.hadoop.hbase.client.ClusterConnection;
+import org.apache.hadoop.hbase.client.Connection;
 import org.apache.hadoop.hbase.client.Scan;
 import org.apache.hadoop.hbase.client.SecureBulkLoadClient;
 import org.apache.hadoop.hbase.client.Table;
@@ -104,16 +105,20 @@ class BulkLoadTest {
     assertTrue(message.contains(cause), message);
   }
 
-  /** Into family f of the first region. */
   private static boolean load(Fixture hbase, Table table, String... files) throws IOException {
-    var location = table.getRegionLocator().getRegionLocation(new byte[0]);
-    return new SecureBulkLoadClient(hbase.configuration(), table).secureBulkLoadHFiles(
-        ((ClusterConnection) hbase.connection).getClient(location.getServerName()),
-        Stream.of(files).map(file -> Pair.newPair(F, file)).toList(), location.getRegion().getRegionName(), true, null,
-        "token");
+    return load(hbase.connection, table, "token", files);
   }
 
-  private static String write(Fixture hbase, Path path, String family, String... rows) throws IOException {
+  /** Into family f of the first region. */
+  static boolean load(Connection connection, Table table, String token, String... files) throws IOException {
+    var location = table.getRegionLocator().getRegionLocation(new byte[0]);
+    return new SecureBulkLoadClient(connection.getConfiguration(), table).secureBulkLoadHFiles(
+        ((ClusterConnection) connection).getClient(location.getServerName()),
+        Stream.of(files).map(file -> Pair.newPair(F, file)).toList(), location.getRegion().getRegionName(), true, null,
+        token);
+  }
+
+  static String write(Fixture hbase, Path path, String family, String... rows) throws IOException {
     Configuration configuration = hbase.configuration();
     try (HFile.Writer writer = HFile.getWriterFactoryNoCache(configuration)
         .withPath(path.getFileSystem(configuration), path)

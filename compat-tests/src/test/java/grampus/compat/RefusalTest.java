@@ -13,6 +13,7 @@ import static org.apache.hadoop.hbase.util.Bytes.toBytes;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertLinesMatch;
 import static org.junit.jupiter.api.Assertions.assertNotEquals;
+import static org.junit.jupiter.api.Assertions.assertNull;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
@@ -91,12 +92,13 @@ class RefusalTest {
       ServerName server = anyServer(hbase.admin);
       for (Admin admin : List.of(hbase.admin, Admins.awaited(async.getAdmin()))) {
         assertReplicationAbsent(admin, table);
-        assertAbsent("quotas", () -> admin.setQuota(QuotaSettingsFactory.unthrottleTable(table)),
-            () -> admin.switchRpcThrottle(true), () -> admin.exceedThrottleQuotaSwitch(true),
-            admin::getSpaceQuotaTableSizes, () -> admin.getRegionServerSpaceQuotaSnapshots(server),
-            () -> admin.getCurrentSpaceQuotaSnapshot(table));
+        assertAllFail("hbase.quota.enabled", () -> admin.setQuota(QuotaSettingsFactory.unthrottleTable(table)),
+            () -> admin.switchRpcThrottle(true), () -> admin.exceedThrottleQuotaSwitch(true));
+        assertEquals(Map.of(), admin.getSpaceQuotaTableSizes());
+        assertEquals(Map.of(), admin.getRegionServerSpaceQuotaSnapshots(server));
+        assertNull(admin.getCurrentSpaceQuotaSnapshot(table));
         Permission read = Permission.newBuilder().withActions(Permission.Action.READ).build();
-        assertAbsent("access control", () -> admin.grant(new UserPermission("ann", read), false),
+        assertAllFail("hbase.security.authorization", () -> admin.grant(new UserPermission("ann", read), false),
             () -> admin.revoke(new UserPermission("ann", read)), () -> admin.hasUserPermissions(List.of(read)),
             () -> admin.getUserPermissions(GetUserPermissionsRequest.newBuilder().build()));
         assertAbsent("the procedure any", () -> admin.execProcedureWithReturn("any", "any", Map.of()),
@@ -155,9 +157,13 @@ class RefusalTest {
   }
 
   private static void assertAbsent(String feature, Executable... calls) {
+    assertAllFail("Grampus does not implement " + feature, calls);
+  }
+
+  private static void assertAllFail(String cause, Executable... calls) {
     for (Executable call : calls) {
       String message = assertFails(DoNotRetryIOException.class, call);
-      assertTrue(message.contains("Grampus does not implement " + feature), message);
+      assertTrue(message.contains(cause), message);
     }
   }
 

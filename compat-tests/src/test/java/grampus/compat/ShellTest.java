@@ -27,7 +27,7 @@ import org.junit.jupiter.api.io.TempDir;
  * replaced by their names. The transcript's first lines say how it is written.
  */
 class ShellTest {
-  private static final Path TRANSCRIPT = Checkout.path("compat-tests/src/test/resources/shell-transcript.txt");
+  private static final String TRANSCRIPT = "shell-transcript";
   private static final String PROMPT = "> ";
   private static final Pattern CONDITION = Pattern.compile("^(hbase|grampus|one|three)\\| ");
   private static final Pattern NOISE = Pattern.compile("|at .*|Caused by: .*|\\.\\.\\. \\d+ more|For usage .*");
@@ -44,31 +44,36 @@ class ShellTest {
 
   @OnEveryKind
   void printsWhatItPrintsForHBase(Kind kind, @TempDir Path folder) throws Exception {
-    List<String> transcript = transcript();
+    try (Server server = Server.of(kind)) {
+      Future<?> restart = start(server, folder);
+      play(TRANSCRIPT, server);
+      restart.get();
+    }
+  }
+
+  static void play(String name, Server server) throws IOException {
+    List<String> transcript = transcript(name);
+    Kind kind = server.kind();
     Set<String> own = Set.of(kind == Kind.HBASE ? "hbase" : "grampus", kind == Kind.CLUSTER ? "three" : "one");
     List<String> expected = transcript.stream().map(CONDITION::matcher)
         .filter(line -> !line.lookingAt() || own.contains(line.group(1))).map(line -> line.replaceFirst("")).toList();
-    Path typed = Files.write(folder.resolve("typed"), transcript.stream()
+    Path typed = Files.write(server.scratch("typed"), transcript.stream()
         .filter(line -> line.startsWith(PROMPT)).map(line -> line.substring(PROMPT.length())).toList());
 
-    try (Server server = Server.of(kind)) {
-      Future<?> restart = start(server, folder);
-      ProcessBuilder shell =
-          new ProcessBuilder(Checkout.path("scripts/stock/shell").toString(), "" + server.zookeeperPort());
-      shell.redirectInput(typed.toFile()).environment().put("TZ", "UTC");
-      List<String> printed = Child.run(shell).lines().map(ShellTest::scrub).dropWhile(line -> !line.startsWith(PROMPT))
-          .filter(line -> !NOISE.matcher(line).matches()).toList();
-      Path saved = Files.write(Checkout.path("compat-tests/target/shell-" + kind + ".txt"), printed);
-      assertLinesMatch(expected, printed, "The output is in " + saved);
-      restart.get();
-    }
+    ProcessBuilder shell =
+        new ProcessBuilder(Checkout.path("scripts/stock/shell").toString(), "" + server.zookeeperPort());
+    shell.redirectInput(typed.toFile()).environment().put("TZ", "UTC");
+    List<String> printed = Child.run(shell).lines().map(ShellTest::scrub).dropWhile(line -> !line.startsWith(PROMPT))
+        .filter(line -> !NOISE.matcher(line).matches()).toList();
+    Path saved = Files.write(Checkout.path("compat-tests/target/" + name + "-" + kind + ".txt"), printed);
+    assertLinesMatch(expected, printed, "The output is in " + saved);
   }
 
   @Test
   void theTranscriptUsesEveryCommand() throws IOException {
     Set<String> commands = commands();
     assertEquals(168, commands.size());
-    transcript().stream().filter(line -> line.startsWith(PROMPT)).flatMap(ShellTest::commandsIn)
+    transcript(TRANSCRIPT).stream().filter(line -> line.startsWith(PROMPT)).flatMap(ShellTest::commandsIn)
         .forEach(commands::remove);
     assertEquals(Set.of(), commands);
   }
@@ -78,7 +83,7 @@ class ShellTest {
     String docs = Files.readString(Checkout.path("docs/compatibility.md"));
     Set<String> commands = commands();
     String typed = "";
-    for (String line : transcript()) {
+    for (String line : transcript(TRANSCRIPT)) {
       typed = line.startsWith(PROMPT) ? line : typed;
       if (differs(line)) {
         assertEquals(List.of(), commandsIn(typed).filter(commands::contains)
@@ -110,8 +115,9 @@ class ShellTest {
     return restart;
   }
 
-  private static List<String> transcript() throws IOException {
-    return Files.readAllLines(TRANSCRIPT).stream().filter(line -> !line.isEmpty() && !line.startsWith("# ")).toList();
+  private static List<String> transcript(String name) throws IOException {
+    return Files.readAllLines(Checkout.path("compat-tests/src/test/resources/" + name + ".txt")).stream()
+        .filter(line -> !line.isEmpty() && !line.startsWith("# ")).toList();
   }
 
   private static boolean differs(String line) {
