@@ -80,15 +80,17 @@ impl Node {
     }
 
     /// Snapshots are held in memory, and written whole in each checkpoint.
-    pub(super) fn check_room_for_snapshot(&self, table: &TableName) -> Result<()> {
+    pub(super) fn check_room_for_snapshot(&self, table: &TableName, rights: usize) -> Result<()> {
         let state = self.catalog.state();
         let held = state.snapshots.values().flat_map(|snapshot| &snapshot.table.regions).map(|region| &region.flushed);
         let regions = held.chain(state.table(table)?.regions.values().map(|region| &region.flushed));
-        let entries: usize = regions.map(|flushed| 1 + flushed.files.len()).sum();
+        let rights = rights + state.snapshots.values().map(|snapshot| snapshot.info.rights.len()).sum::<usize>();
+        let entries = rights + regions.map(|flushed| 1 + flushed.files.len()).sum::<usize>();
         let limit = self.host.memory.snapshot_bytes() / SNAPSHOT_ENTRY_BYTES;
         if entries > limit {
             return Err(Error::CannotSnapshot(format!(
-                "Snapshots would list {entries} regions and files, of at most {limit}. Delete some, or raise --memory"
+                "Snapshots would list {entries} regions, files and rights, of at most {limit}. Delete some, or raise \
+                 --memory"
             )));
         }
         Ok(())

@@ -23,8 +23,9 @@ impl Node {
         } else if info.kind() != SnapshotKind::SkipFlush {
             self.flush_table(&table, &[]).await?;
         }
-        self.check_room_for_snapshot(&table)?;
-        info.rights = self.catalog.rights().in_scope(&Scope::Table(table)).iter().map(Right::to_grant).collect();
+        info.rights =
+            self.catalog.rights().in_scope(&Scope::Table(table.clone())).iter().map(Right::to_grant).collect();
+        self.check_room_for_snapshot(&table, info.rights.len())?;
         self.catalog.commit(vec![Change::TakeSnapshot(info)]).await
     }
 

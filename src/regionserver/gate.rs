@@ -4,7 +4,11 @@ use std::sync::Arc;
 
 use hbase_protos as pb;
 
-use super::multi_plan::{Actions, Step};
+use super::{
+    RegionServer,
+    multi_plan::{Actions, Step},
+    scanners::Origin,
+};
 use crate::{
     access::{Caller, Need},
     catalog,
@@ -17,6 +21,17 @@ use crate::{
 pub struct Gate {
     pub caller: Caller,
     pub quotas: Arc<QuotaKeeper>,
+}
+
+/// What a gate has said of a call of a scan.
+#[derive(Default)]
+pub struct ScanPass {
+    pub ticket: Option<Box<Ticket>>,
+    /// For a new scanner: whose it is, and what it reads if not all that it asks for.
+    pub origin: Option<Origin>,
+    pub columns: Option<Arc<[pb::Column]>>,
+    /// The id names no scanner, and must not reach one that someone opens a moment later.
+    pub is_unknown: bool,
 }
 
 impl Gate {
@@ -66,7 +81,7 @@ impl Gate {
         if cost.reads + cost.writes == 0 { Ok(None) } else { self.throttle(region, cost) }
     }
 
-    pub fn throttle(&self, region: &Region, cost: Cost) -> Result<Option<Box<Ticket>>> {
+    fn throttle(&self, region: &Region, cost: Cost) -> Result<Option<Box<Ticket>>> {
         self.quotas.throttle(&self.caller.peer.user, &region.info.table, cost)
     }
 
@@ -80,6 +95,32 @@ impl Gate {
     fn check_write(&self, action: &str, region: &Region, write: &Write) -> Result<()> {
         self.caller.check_write(action, &region.table, write)?;
         self.quotas.check_write(&region.info.table, write)
+    }
+}
+
+impl RegionServer {
+    /// Before the call is counted, so that a refusal leaves the scanner as it was. As in HBase, rights are judged when
+    /// it is opened. It is then its opener's alone: ids are easy to guess.
+    pub(super) fn admit_scan(&self, gate: &Gate, request: &pb::ScanRequest, wants_rows: bool) -> Result<ScanPass> {
+        let Gate { caller, quotas } = gate;
+        if let Some(id) = request.scanner_id {
+            let Some(Origin { peer, table }) = self.scanners.origin(id) else {
+                return Ok(ScanPass { is_unknown: true, ..ScanPass::default() });
+            };
+            if self.access.is_on() && peer.user != caller.peer.user {
+                return Err(caller.deny("Scan", format_args!("scanner={id}, which is another user's")));
+            }
+            let ticket = if wants_rows { quotas.throttle(&peer.user, &table, Cost::READ)? } else { None };
+            return Ok(ScanPass { ticket, ..ScanPass::default() });
+        }
+        let (Some(specifier), Some(message)) = (&request.region, &request.scan) else { return Ok(ScanPass::default()) };
+        let region = self.node.region(&specifier.value)?;
+        Ok(ScanPass {
+            columns: caller.readable("Scan", &region.table, &message.column)?.map(Arc::from),
+            ticket: gate.throttle(&region, Cost::READ)?,
+            origin: Some(Origin { peer: caller.peer.clone(), table: region.info.table.clone() }),
+            is_unknown: false,
+        })
     }
 }
 

@@ -7,17 +7,16 @@ use hbase_protos as pb;
 
 use super::{
     RegionServer,
-    gate::{Gate, settle},
+    gate::{Gate, ScanPass, settle},
     query::{count, decode_families, decode_scan, decode_time_range},
     results::{in_block, move_inline, new_output, query_metrics, room_for_rows},
-    scanners::{Origin, Scanners},
+    scanners::Scanners,
 };
 use crate::{
     cell::SequenceId,
     env::Env,
     error::{Error, Result},
     hfile::thread_read_time,
-    quota::{Cost, Ticket},
     region::{Cuts, Metrics, Output, Pace, Region, Scanner, warm_up},
     rpc::{Call, Peer, Reply},
 };
@@ -53,22 +52,12 @@ struct Ask {
     max_bytes: usize,
 }
 
-/// What a gate has said of a call.
-#[derive(Default)]
-struct Pass {
-    ticket: Option<Box<Ticket>>,
-    /// For a new scanner: whose it is, and what it reads if not all that it asks for.
-    origin: Option<Origin>,
-    columns: Option<Arc<[pb::Column]>>,
-    /// The id names no scanner, and must not reach one that someone opens a moment later.
-    is_unknown: bool,
-}
-
 impl RegionServer {
     pub(super) async fn scan(&self, call: &Call, gate: Option<&Gate>) -> Result<Reply> {
         let request: pb::ScanRequest = call.decode()?;
         let mut ask = self.ask(call, &request);
-        let mut pass = gate.map(|gate| self.admit_scan(gate, &request, &ask)).transpose()?.unwrap_or_default();
+        let mut pass =
+            gate.map(|gate| self.admit_scan(gate, &request, ask.results > 0)).transpose()?.unwrap_or_default();
         let ticket = pass.ticket.take();
         ask.max_bytes = ticket.as_ref().map_or(usize::MAX, |ticket| ticket.read_room_bytes);
         let (response, out) = match request.scanner_id {
@@ -79,30 +68,6 @@ impl RegionServer {
         };
         settle(ticket, out.byte_len());
         Ok(scan_reply(response, out, &call.peer))
-    }
-
-    /// Before the call is counted, so that a refusal leaves the scanner as it was. As in HBase, rights are judged when
-    /// it is opened. It is then its opener's alone: ids are easy to guess.
-    fn admit_scan(&self, gate: &Gate, request: &pb::ScanRequest, ask: &Ask) -> Result<Pass> {
-        let Gate { caller, quotas } = gate;
-        if let Some(id) = request.scanner_id {
-            let Some(Origin { peer, table }) = self.scanners.origin(id) else {
-                return Ok(Pass { is_unknown: true, ..Pass::default() });
-            };
-            if self.access.is_on() && peer.user != caller.peer.user {
-                return Err(caller.deny("Scan", format_args!("scanner={id}, which is another user's")));
-            }
-            let ticket = if ask.results == 0 { None } else { quotas.throttle(&peer.user, &table, Cost::READ)? };
-            return Ok(Pass { ticket, ..Pass::default() });
-        }
-        let (Some(specifier), Some(message)) = (&request.region, &request.scan) else { return Ok(Pass::default()) };
-        let region = self.node.region(&specifier.value)?;
-        Ok(Pass {
-            columns: caller.readable("Scan", &region.table, &message.column)?.map(Arc::from),
-            ticket: gate.throttle(&region, Cost::READ)?,
-            origin: Some(Origin { peer: caller.peer.clone(), table: region.info.table.clone() }),
-            is_unknown: false,
-        })
     }
 
     fn ask(&self, call: &Call, request: &pb::ScanRequest) -> Ask {
@@ -130,7 +95,7 @@ impl RegionServer {
         request: pb::ScanRequest,
         request_bytes: usize,
         ask: Ask,
-        Pass { origin, columns, .. }: Pass,
+        ScanPass { origin, columns, .. }: ScanPass,
     ) -> Result<(pb::ScanResponse, Output)> {
         let (closes, renews, is_numbered) = (request.close_scanner(), request.renew(), request.next_call_seq.is_some());
         let (Some(specifier), Some(message)) = (request.region, request.scan) else {

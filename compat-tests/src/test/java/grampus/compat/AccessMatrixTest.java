@@ -11,6 +11,8 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import grampus.harness.Checkout;
 import grampus.harness.Server.Kind;
 import java.io.IOException;
+import java.io.OutputStream;
+import java.io.PrintStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -84,7 +86,14 @@ class AccessMatrixTest {
   void everyoneIsAllowedWhatHBaseAllows(Kind kind, @TempDir Path folder) throws Exception {
     cluster = Guarded.shared(kind);
     grant();
-    reads();
+    // The client prints each failure of a scan.
+    PrintStream errors = System.err;
+    System.setErr(new PrintStream(OutputStream.nullOutputStream()));
+    try {
+      reads();
+    } finally {
+      System.setErr(errors);
+    }
     writes(folder);
     listings();
     tables();
