@@ -30,7 +30,15 @@ impl Advertised {
         }
     }
 
-    /// A file counts once it has held the same text twice running, so that one half written does not.
+    /// The host, if it is known yet.
+    pub fn host(&self) -> &str {
+        match self {
+            Self::Address(host, _) => host,
+            Self::InFile(_) => "",
+        }
+    }
+
+    /// A file counts once it has held the same host and port twice running, so that one half written does not.
     pub async fn resolve(&self, bound_port: u16) -> Result<(String, u16)> {
         let file = match self {
             Self::Address(host, port) => return Ok((host.clone(), port.unwrap_or(bound_port))),
@@ -42,7 +50,8 @@ impl Advertised {
                 Err(cause) if cause.kind() == ErrorKind::NotFound => String::new(),
                 text => text.map_err(|cause| Error::CannotStart(format!("cannot read {}: {cause}", file.display())))?,
             };
-            if std::mem::replace(&mut last, text) == last && !last.trim().is_empty() {
+            let has_port = text.trim().rsplit_once(':').is_some_and(|(_, port)| !port.is_empty());
+            if std::mem::replace(&mut last, text) == last && has_port {
                 break;
             }
             if PERIOD * round == WAIT_WORTH_A_WARNING {

@@ -20,9 +20,13 @@ pub enum Place {
 impl Place {
     /// Any other URL is refused, or it would quietly become a local directory named `hdfs:`.
     pub fn parse(option: &str, place: PathBuf) -> Result<Self> {
+        let text = place.to_string_lossy().to_ascii_lowercase();
+        match text.strip_prefix(MemoryDisk::LOCATION) {
+            Some("" | "//") => return Ok(Self::Memory),
+            Some(_) => return Err(Error::CannotStart(format!("{option} takes memory: with nothing after it"))),
+            None => {}
+        }
         match place.to_str().and_then(|text| text.split_once("://")) {
-            None if place.as_os_str() == MemoryDisk::LOCATION => Ok(Self::Memory),
-            Some(("memory", "")) => Ok(Self::Memory),
             None => Ok(Self::Directory(place)),
             Some(("s3", rest)) => Ok(Self::Bucket(format!("s3://{}", rest.trim_end_matches('/')))),
             Some(_) => Err(Error::CannotStart(format!(

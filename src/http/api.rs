@@ -6,6 +6,7 @@ use std::collections::HashMap;
 use axum::{
     Router,
     extract::{Path, Query},
+    http::{HeaderMap, header},
     response::{IntoResponse, Redirect, Response},
     routing::get,
 };
@@ -168,6 +169,8 @@ fn describe_run(
     let total = |part: fn(&pb::RegionLoad) -> u64| {
         run.iter().filter_map(|region| loads.get(region.info.name())).map(|load| part(load)).sum::<u64>()
     };
+    // Counts that were left out once would look like a burst when they came back.
+    let is_known = run.iter().all(|region| loads.contains_key(region.info.name()));
     let node = match state.owner_of(first) {
         _ if !is_enabled || first.is_unassigned => "closed".into(),
         owner => owner.map_or("waiting".into(), Member::address),
@@ -179,13 +182,14 @@ fn describe_run(
         "bytes": run.iter().map(|region| region.flushed.share_bytes()).sum::<u64>(),
         // A few bytes are reported as 1 MB, which over thousands of regions would add up to gigabytes.
         "memstoreMb": total(|load| load.mem_store_size_mb.filter(|mb| *mb > 1).unwrap_or(0).into()),
-        "read": total(pb::RegionLoad::read_requests_count), "written": total(pb::RegionLoad::write_requests_count),
+        "read": is_known.then(|| total(pb::RegionLoad::read_requests_count)),
+        "written": is_known.then(|| total(pb::RegionLoad::write_requests_count)),
     })
 }
 
-/// The shell's `processlist` names a format. A browser does not.
-async fn process_list(server: Server, Query(query): Query<HashMap<String, String>>) -> Response {
-    if query.is_empty() {
+async fn process_list(server: Server, headers: HeaderMap, Query(query): Query<HashMap<String, String>>) -> Response {
+    // Java asks for HTML too, but the shell's `processlist` names a format.
+    if query.is_empty() && headers.get(header::ACCEPT).is_some_and(|kinds| kinds.as_bytes().starts_with(b"text/html")) {
         return Redirect::temporary("/").into_response();
     }
     let is_wanted = |task: &Task| match query.get("filter").map_or("general", String::as_str) {

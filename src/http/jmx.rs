@@ -2,7 +2,11 @@
 
 use std::collections::HashMap;
 
-use axum::{extract::Query, response::Response};
+use axum::{
+    extract::Query,
+    http::StatusCode,
+    response::{IntoResponse, Response},
+};
 use serde_json::{Value, json};
 
 use super::{Server, vitals::Vitals};
@@ -11,13 +15,33 @@ use crate::{
     metrics::{self, DATA_METHODS, METHODS},
 };
 
-/// Takes `qry`, a pattern for the beans' names.
+const MAX_PATTERN_BYTES: usize = 512;
+
+/// Takes `qry`, a pattern for the beans' names, or `get`, which is a name, `::` and the one attribute wanted.
 pub async fn answer(server: Server, Query(query): Query<HashMap<String, String>>) -> Response {
-    let mut beans = server.render(beans).await;
-    if let Some(pattern) = query.get("qry") {
-        beans.retain(|bean| bean["name"].as_str().is_some_and(|name| is_named(name, pattern)));
+    server.render(move |server| select(beans(server), &query).unwrap_or_else(IntoResponse::into_response)).await
+}
+
+fn select(mut beans: Vec<Value>, query: &HashMap<String, String>) -> Result<Response, (StatusCode, &'static str)> {
+    let refusal =
+        (StatusCode::BAD_REQUEST, "give qry=DOMAIN:PROPERTIES or get=NAME::ATTRIBUTE, in at most 512 bytes\n");
+    let (pattern, attribute) = match query.get("get") {
+        Some(both) => both.split_once("::").map(|(name, attribute)| (name, Some(attribute))).ok_or(refusal)?,
+        None => (query.get("qry").map_or("*:*", String::as_str), None),
+    };
+    if pattern.len() > MAX_PATTERN_BYTES || !pattern.contains(':') {
+        return Err(refusal);
     }
-    super::json(&json!({ "beans": beans }))
+    beans.retain(|bean| bean["name"].as_str().is_some_and(|name| is_named(name, pattern)));
+    if let Some(attribute) = attribute {
+        for bean in beans.iter_mut().filter_map(Value::as_object_mut) {
+            bean.retain(|key, _| ["name", "modelerType", attribute].contains(&&**key));
+        }
+        if !beans.iter().any(|bean| bean.get(attribute).is_some()) {
+            return Err((StatusCode::NOT_FOUND, "no such bean has that attribute\n"));
+        }
+    }
+    Ok(super::json(&json!({ "beans": beans })))
 }
 
 fn beans(Server { node, .. }: &Server) -> Vec<Value> {
@@ -52,15 +76,17 @@ fn beans(Server { node, .. }: &Server) -> Vec<Value> {
     let exceptions: u64 = metrics::FAILED_CALLS.iter().map(|failed| failed.get()).sum();
     let ipc = json!({ "exceptions": exceptions, "ProcessCallTime_num_ops": calls.iter().sum::<u64>() });
     let live: Vec<_> = node.catalog.state().members.values().map(|member| member.server_name()).collect();
-    let dead = node.dead_servers().unwrap_or_default().into_iter();
-    let dead: Vec<_> = dead.map(|name| Member { name, ..Default::default() }.server_name()).collect();
-    let master = json!({
+    let mut master = json!({
         "tag.serverName": member.server_name(), "tag.clusterId": node.cluster_id(),
         "tag.isActiveMaster": node.is_master().to_string(), "masterStartTime": member.name.start_code(),
         "tag.liveRegionServers": live.join(";"), "numRegionServers": live.len(),
-        "tag.deadRegionServers": dead.join(";"), "numDeadRegionServers": dead.len(),
         "averageLoad": (vitals.servable_regions + node.system_regions().len()) as f64 / live.len().max(1) as f64,
     });
+    // Only the master knows them.
+    if let Ok(dead) = node.dead_servers() {
+        let dead: Vec<_> = dead.into_iter().map(|name| Member { name, ..Default::default() }.server_name()).collect();
+        (master["tag.deadRegionServers"], master["numDeadRegionServers"]) = (dead.join(";").into(), dead.len().into());
+    }
     let used = host.memstores.get() as u64 + cached;
     let heap = json!({ "init": 0, "used": used, "committed": used, "max": host.memory.total_bytes });
     vec![

@@ -56,7 +56,7 @@ impl SlowLog {
 
     pub fn configure(&self, options: SlowLogOptions) {
         self.options.store(options.into());
-        self.records.lock().truncate(options.capacity.unwrap_or(0));
+        self.records.lock().truncate(options.capacity.unwrap_or(KEPT_FOR_THE_UI));
     }
 
     /// The log that a call belongs in, if any.

@@ -25,7 +25,8 @@ async function askForRegions(path) {
     return askForRegions(path);
   }
   for (const run of runs) {
-    const rate = (field) => Math.max(0, (run[field] - (before.byId.get(run.id) ?? run)[field]) / (at - before.at) || 0);
+    const since = (field) => run[field] - (before.byId.get(run.id)?.[field] ?? run[field]);
+    const rate = (field) => Math.max(0, since(field) / (at - before.at) || 0);
     Object.assign(run, { readRate: rate('read'), writeRate: rate('written') });
   }
   return tables;
@@ -107,11 +108,13 @@ async function table(name, table) {
 
 async function nodes() {
   const link = ({ address, host, httpPort, isThis }) => {
-    const href = `http://${host?.includes(':') ? `[${host}]` : host}:${httpPort}/`;
+    const href = `${location.protocol}//${host?.includes(':') ? `[${host}]` : host}:${httpPort}/`;
     if (isThis) return [address, faint(' (this one)')];
     return host === undefined ? address : element('a', { href }, address);
   };
-  return [card('Nodes', null, grid(await ask('nodes'), [
+  const all = await ask('nodes');
+  const note = all.some((node) => node.isThis && node.isMaster) ? null : faint('The master also lists the dead');
+  return [card('Nodes', note, grid(all, [
     ['Address', link],
     ['Role', (node) => (node.isMaster ? 'Master' : '')],
     ['State', ({ state }) => element('span', { class: state === 'Serving' ? '' : 'bad' }, state)],

@@ -1,7 +1,9 @@
 // Elements and numbers. Every string becomes a text node, so nothing that a client has stored can become markup.
 
 const SVG_TAGS = new Set(['svg', 'path', 'line', 'text']);
-const MOST_ROWS = 200;
+const FIRST_ROWS = 200;
+// The hash of the page whose every row the reader has asked for.
+let unfolded;
 
 export function element(tag, attributes, ...children) {
   const made = document.createElementNS(`http://www.w3.org/${SVG_TAGS.has(tag) ? '2000/svg' : '1999/xhtml'}`, tag);
@@ -29,8 +31,15 @@ export function grid(rows, columns, ifNone) {
   const cell = (tag, isNumber, content) => element(tag, isNumber ? { class: 'number' } : {}, content);
   const head = element('tr', {}, columns.map(([heading, , isNumber]) => cell('th', isNumber, heading)));
   const line = (row) => element('tr', {}, columns.map(([, show, isNumber]) => cell('td', isNumber, show(row))));
-  const rest = rows.length > MOST_ROWS ? faint(`And ${whole(rows.length - MOST_ROWS)} more`) : null;
-  return element('div', { class: 'scroller' }, element('table', {}, head, rows.slice(0, MOST_ROWS).map(line)), rest);
+  const shown = unfolded === location.hash ? rows : rows.slice(0, FIRST_ROWS);
+  const table = element('table', {}, head, shown.map(line));
+  const rest = element('button', { type: 'button' }, `Show ${whole(rows.length - shown.length)} more`);
+  rest.addEventListener('click', () => {
+    unfolded = location.hash;
+    rows.slice(shown.length).forEach((row) => table.append(line(row)));
+    rest.remove();
+  });
+  return element('div', { class: 'scroller' }, table, shown.length < rows.length ? rest : null);
 }
 
 function scaled(value, base, units) {
@@ -39,7 +48,7 @@ function scaled(value, base, units) {
   return `${Number((value / base ** step).toPrecision(3))}${units[step]}`;
 }
 
-export const whole = (value) => value.toLocaleString('en');
+export const whole = (value) => value?.toLocaleString('en') ?? '–';
 export const count = (value) => scaled(value && Math.round(value * 10) / 10, 1000, ['', 'k', 'M', 'G']);
 export const bytes = (value) => scaled(value, 1024, [' B', ' KiB', ' MiB', ' GiB', ' TiB', ' PiB']);
 export const date = (millis) => new Date(millis).toLocaleString('sv');

@@ -9,6 +9,7 @@ import grampus.harness.Checkout;
 import grampus.harness.Child;
 import grampus.harness.Cluster;
 import grampus.harness.Rows;
+import grampus.harness.Server;
 import grampus.harness.Workers;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -34,6 +35,9 @@ class WebUiTest {
   void everyPageShowsWhatIsThereAndMarkupStaysText() throws Exception {
     try (Cluster cluster = Cluster.of(2, "--memory", "2GiB", "-D", "hbase.ipc.warn.response.size=1000000");
         Fixture hbase = new Fixture(cluster); Workers workers = new Workers()) {
+      Server lost = cluster.add().start();
+      lost.kill();
+      Admins.await(1, () -> hbase.admin.listDeadServers().size());
       Table events = hbase.create(schema(TableName.valueOf("events"), "f"), splits(2000, 1));
       Table orders = hbase.create(schema(TableName.valueOf("orders"), "f"), splits(24, 1.5));
       Table markup = hbase.create(schema(TableName.valueOf("users"), "fg").setValue(MARKUP, MARKUP), MARKUP, "m");
@@ -57,7 +61,7 @@ class WebUiTest {
           Files.createDirectories(Checkout.path("target/screenshots")).toString(),
           "overview", "activity", "regions", "tables", "tables/users", "tables/events", "nodes", "snapshots"));
       assertEquals(List.of(), Stream.of("Regions\n2,027", "Bucket requests a second", "The busiest", "From the start",
-          MARKUP + " = " + MARKUP, "the start\t" + MARKUP, "And 1,800 more", "Master\tServing", "nightly\torders",
+          MARKUP + " = " + MARKUP, "the start\t" + MARKUP, "Show 1,800 more", "Dead", "Master\tServing", "nightly\torders",
           "Flushing orders", MARKUP + "\t" + System.getProperty("user.name") + " at ")
           .filter(text -> !shown.contains(text)).toList(), shown);
       assertTrue(Pattern.compile("2,000 regions, [\\d.]+ (B|KiB|MiB)").matcher(shown).find(), shown);
