@@ -1,4 +1,4 @@
-# `make test` fetches MinIO, etcd, JDK 8 and promtool into target/. The README lists what else it needs.
+# `make test` fetches MinIO, etcd, JDK 8, promtool and cargo-deny into target/. The README lists what else it needs.
 
 MAVEN := mvn --batch-mode --no-transfer-progress --file compat-tests/pom.xml
 KILL_ROUNDS ?= 5
@@ -85,6 +85,7 @@ lint-rust:
 	cargo fmt --all --check
 	cargo fmt --manifest-path fuzz/Cargo.toml --check
 	cargo clippy --locked --all-targets $(PACKAGES) -- -D warnings
+	"$$(scripts/conda-tool cargo-deny cargo-deny)" --locked --workspace check licenses bans sources
 
 # The compiler runs with -Xlint and -Werror.
 lint-java:
@@ -113,15 +114,12 @@ bench:
 	scripts/bench $(BENCH)
 
 soak:
-ifndef GRAMPUS_BINARY
-	cargo build --locked --release
-endif
-	GRAMPUS_BINARY=$${GRAMPUS_BINARY:-target/release/grampus} JAVA_OPTS='-Xmx1g -XX:+UseSerialGC' \
+	GRAMPUS_BINARY=$${GRAMPUS_BINARY:-$$(scripts/release)} JAVA_OPTS='-Xmx1g -XX:+UseSerialGC' \
 	  scripts/java grampus.soak.Soak $(SOAK)
 
 dist:
-	cargo build --locked --release
 	rm -rf target/dist
 	mkdir -p target/dist/$(DIST)
-	cp target/release/grampus README.md CHANGELOG.md LICENSE target/dist/$(DIST)
+	install -s "$$(scripts/release)" target/dist/$(DIST)
+	cp README.md CHANGELOG.md LICENSE target/dist/$(DIST)
 	tar -C target/dist -czf target/dist/$(DIST).tar.gz $(DIST)

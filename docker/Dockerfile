@@ -1,11 +1,12 @@
 # From the repository's root:
 #   docker build --file docker/Dockerfile --tag grampus .
-#   docker run --volume grampus:/data -p 127.0.0.1:2181:2181 -p 127.0.0.1:16000:16000 -p 127.0.0.1:16010:16010 grampus
-# docs/containers.md has the rest. Grampus does not authenticate, so publish its ports with care.
+#   docker run --volume grampus:/data -p 127.0.0.1:2181:2181 -p 127.0.0.1:16000:16000 -p 127.0.0.1:16010:16010 \
+#     grampus --insecure
+# docs/containers.md has the rest. With --insecure, whoever reaches a port can do anything.
 FROM rust:1.95-bookworm AS build
 WORKDIR /source
 COPY . .
-RUN install "$(scripts/release)" /grampus && mkdir /empty
+RUN install -s "$(scripts/release)" /grampus && mkdir /empty
 
 FROM scratch
 COPY --from=build /grampus /

@@ -4,6 +4,8 @@ name: grampus-cluster
 
 x-node: &node
   build: { context: .., dockerfile: docker/Dockerfile }
+  # Callers are not authenticated, so the ports are published only on loopback.
+  command: [--insecure]
   network_mode: service:network
   depends_on: [etcd, minio]
   # A node exits if it starts before MinIO does.

@@ -4,6 +4,8 @@ name: grampus
 services:
   grampus:
     build: { context: .., dockerfile: docker/Dockerfile }
+    # Callers are not authenticated, so the ports are published only on loopback.
+    command: [--insecure]
     ports: ["127.0.0.1:2181:2181", "127.0.0.1:16000:16000", "127.0.0.1:16010:16010"]
     volumes: ["data:/data"]
     stop_grace_period: 2m

@@ -22,6 +22,8 @@ spec:
       containers:
         - name: grampus
           image: grampus:0.1.0
+          # Every pod that reaches these can do anything. docs/security.md shows what to put in its place.
+          args: [--insecure]
           env:
             - { name: GRAMPUS_DATA, value: "s3://bucket/prefix" }
             - { name: GRAMPUS_ETCD, value: "etcd:2379" }

@@ -1,8 +1,8 @@
-//! A connection's bytes, through to decoded request messages. How they are cut into reads must make no difference.
+//! A connection's header and requests, through to decoded request messages. How they are cut into reads must make no difference.
 
 #![no_main]
 
-use grampus::rpc::{Call, Decoder, Event, Memory, decoded_bytes};
+use grampus::rpc::{Call, Decoder, Event, Header, Memory, decoded_bytes};
 use grampus_fuzz::{SCHEMA, frame, message, read};
 use hbase_protos as pb;
 use libfuzzer_sys::{
@@ -16,14 +16,14 @@ const MAX_REQUEST_BYTES: usize = 300_000;
 fuzz_target!(|data: &[u8]| {
     let mut noise = Unstructured::new(data);
     let read_len = noise.int_in_range(1..=9000).unwrap();
-    if let Ok(bytes) = connection(&mut noise) {
-        let read_len = read_len.max(bytes.len() / 200);
-        assert_eq!(decode(&bytes, read_len, Memory::Available), decode(&bytes, usize::MAX, Memory::Available));
-        decode(&bytes, read_len, Memory::Spent);
+    if let Ok((header, bytes)) = connection(&mut noise) {
+        let (read_len, decode) = (read_len.max(bytes.len() / 200), |len, memory| decode(&header, &bytes, len, memory));
+        assert_eq!(decode(read_len, Memory::Available), decode(usize::MAX, Memory::Available));
+        decode(read_len, Memory::Spent);
     }
 });
 
-fn connection(noise: &mut Unstructured) -> Result<Vec<u8>> {
+fn connection(noise: &mut Unstructured) -> Result<(Vec<u8>, Vec<u8>)> {
     let service = noise.choose_iter(SCHEMA.file.iter().flat_map(|file| &file.service).collect::<Vec<_>>())?;
     let header = pb::ConnectionHeader {
         service_name: service.name.clone(),
@@ -31,8 +31,7 @@ fn connection(noise: &mut Unstructured) -> Result<Vec<u8>> {
         version_info: pb::VersionInfo::decode(&*message(noise, "VersionInfo", 0)?).ok(),
         ..Default::default()
     };
-    let preambles: [&[u8]; 5] = [b"HBas\x00\x50", b"SecuriHBas\x00\x50", b"HBas\x00\x51\0\0\0\0", b"HBas", b""];
-    let mut bytes = [*noise.choose(&preambles)?, &frame(&header.encode_to_vec())].concat();
+    let mut bytes = Vec::new();
     while !noise.is_empty() && bytes.len() < 2 * MAX_REQUEST_BYTES {
         let part = match noise.int_in_range(0..=7)? {
             0 => noise.arbitrary::<&[u8]>()?.to_vec(),
@@ -55,12 +54,13 @@ fn connection(noise: &mut Unstructured) -> Result<Vec<u8>> {
         };
         bytes.extend(part);
     }
-    Ok(bytes)
+    Ok((header.encode_to_vec(), bytes))
 }
 
 /// Describes each event.
-fn decode(mut bytes: &[u8], read_len: usize, memory: Memory) -> Vec<String> {
-    let mut decoder = Decoder::new(MAX_REQUEST_BYTES);
+fn decode(header: &[u8], mut bytes: &[u8], read_len: usize, memory: Memory) -> Vec<String> {
+    let Ok(header) = Header::parse(header, ([127, 0, 0, 1], 1).into()) else { return Vec::new() };
+    let mut decoder = Decoder::new(header, MAX_REQUEST_BYTES);
     let mut events = Vec::new();
     while !bytes.is_empty() && !decoder.is_closed() {
         read(&mut bytes, decoder.space(), read_len);
@@ -68,7 +68,6 @@ fn decode(mut bytes: &[u8], read_len: usize, memory: Memory) -> Vec<String> {
             Event::Request(request) => describe(&request.call),
             // Whether an oversized request's id is found may depend on how much of it has arrived.
             Event::Refusal(_, exception) => exception.stack_trace(),
-            other => format!("{other:?}"),
         }));
     }
     events

@@ -45,7 +45,7 @@ enum Field<'a> {
 
 fuzz_target!(|input: Input| {
     let mut history = History::new(0);
-    let mut session = Session::new(1, history.view(&tree([None; 2]), 0));
+    let mut session = Session::new(1, history.view(&tree([None; 2]), 0), Default::default());
     let read_len = usize::from(input.read_len) + 1;
     let mut out = Vec::new();
     let mut open = send(&mut session, input.opening.unwrap_or(&frame(&[0; 28])), read_len, &mut out);

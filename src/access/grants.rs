@@ -88,10 +88,11 @@ impl Access {
         });
         if let Some(user) = &request.user_name {
             let user = String::from_utf8_lossy(user);
-            let groups = if user.starts_with('@') { Arc::default() } else { self.groups.of(&user).await };
+            let groups = if user.starts_with('@') { Arc::default() } else { self.policy.groups.of(&user).await };
             rights.retain(|right| right.holder == user || names(&right.holder, &user, &groups));
         } else if request.r#type() == Type::Global {
-            let users = self.options.load().superusers.clone().into_iter().filter(|name| !name.starts_with('@'));
+            let options = self.options.load();
+            let users = self.superusers_of(&options).filter(|name| !name.starts_with('@')).cloned();
             rights.extend(users.map(|holder| Right { holder, place: Scope::Global.into(), actions: Actions::ALL }));
         }
         Ok(rights)

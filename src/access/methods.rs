@@ -100,7 +100,7 @@ impl Access {
                 let (GetClusterId | GetActiveMaster | GetMasters | GetMetaRegionLocations | GetBootstrapNodes) = method;
                 Ok(OPEN)
             }
-            Method::BetweenNodes => Ok(if self.is_on() { Need::Node.to_look() } else { OPEN }),
+            Method::BetweenNodes => Ok(Need::Node.to_look()),
             Method::Migration(change) => Ok(Rule { need: Need::global(ADMIN), change }),
         }
     }
@@ -342,7 +342,7 @@ impl Access {
     async fn grant_rule(&self, given: pb::UserPermission) -> Result<Rule> {
         let Right { holder, place, actions } = Right::from_proto(&given.user, &given.permission)?;
         let is_super = match holder.starts_with('@') {
-            true => self.options.load().superusers.contains(&holder),
+            true => self.superusers_of(&self.options.load()).any(|name| *name == holder),
             false => self.standing_of(&holder).await.1,
         };
         let what = format!("{place}, holder={}, actions={}", Escaped(holder.as_bytes()), actions.codes());

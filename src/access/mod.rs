@@ -27,7 +27,7 @@ use crate::{
     error::Result,
     node::Node,
     rpc::{Call, Peer},
-    security::{Groups, Proof},
+    security::{Policy, Proof},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,17 +50,20 @@ pub struct AccessOptions {
 
 pub struct Access {
     node: Arc<Node>,
-    groups: Arc<Groups>,
+    policy: Arc<Policy>,
+    /// A superuser too, as in HBase. That user could read the storage anyway.
+    own_user: Option<String>,
     mode: Mode,
     options: ArcSwap<AccessOptions>,
 }
 
 impl Access {
-    pub fn new(node: Arc<Node>, groups: Arc<Groups>, options: AccessOptions) -> Arc<Self> {
+    pub fn new(node: Arc<Node>, policy: Arc<Policy>, options: AccessOptions) -> Arc<Self> {
         if options.mode == Mode::Passive {
             tracing::warn!("rights are kept but not enforced, as hbase.security.authorization is not true");
         }
-        Arc::new(Self { node, groups, mode: options.mode, options: ArcSwap::from_pointee(options) })
+        let own_user = (options.mode != Mode::Off).then(|| policy.own_user()).flatten();
+        Arc::new(Self { node, policy, own_user, mode: options.mode, options: ArcSwap::from_pointee(options) })
     }
 
     pub fn configure(&self, options: AccessOptions) {
@@ -108,13 +111,17 @@ impl Access {
         Ok(caller)
     }
 
+    fn superusers_of<'a>(&'a self, options: &'a AccessOptions) -> impl Iterator<Item = &'a String> {
+        self.own_user.iter().filter(|own| !options.superusers.contains(own)).chain(&options.superusers)
+    }
+
     /// The user's groups, and whether the user may do everything.
     async fn standing_of(&self, user: &str) -> (Arc<[String]>, bool) {
         if !self.is_on() {
             return (Arc::default(), true);
         }
-        let groups = self.groups.of(user).await;
-        let is_super = self.options.load().superusers.iter().any(|name| names(name, user, &groups));
+        let groups = self.policy.groups.of(user).await;
+        let is_super = self.superusers_of(&self.options.load()).any(|name| names(name, user, &groups));
         (groups, is_super)
     }
 }

@@ -3,6 +3,7 @@
 use std::{
     ffi::OsStr,
     io::{IsTerminal, Write},
+    path::PathBuf,
     process::ExitCode,
     time::{Duration, Instant},
 };
@@ -12,15 +13,18 @@ use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
 use tokio::runtime::{Handle, Runtime};
 
 use super::{
-    DataArgument, Place, ServeArguments,
+    DataArgument, Place, ServeArguments, policy,
     serve::{Signals, start_node},
     settings::Settings,
+    site::Site,
 };
 use crate::{
     catalog,
     env::Env,
     error::{Error, Result},
     migrate::{Ask, Client, Export, Import, Migrations, Status, Work},
+    rpc::Gate,
+    security::Secret,
     storage::{self, Directory, ExternalRoots, Location},
 };
 
@@ -78,6 +82,9 @@ struct Owner {
     server: Option<String>,
     #[command(flatten)]
     data: DataArgument,
+    /// The server's hbase-site.xml, if it has TLS or Kerberos. --data must then name its storage too
+    #[arg(long, env = "GRAMPUS_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
     /// Use a bucket that was not stopped cleanly. A server that is still running on it will exit
     #[arg(long, conflicts_with = "server")]
     take_over: bool,
@@ -123,12 +130,23 @@ fn run(owner: &Owner, work: Work) -> Result<()> {
     let outcome = runtime.block_on(async {
         let Some(server) = &owner.server else { return run_here(owner, work).await };
         let has_port = server.rsplit_once(':').is_some_and(|(_, port)| !port.ends_with(']'));
-        let mut client = Client::new(if has_port { server.clone() } else { format!("{server}:{RPC_PORT}") });
+        let address = if has_port { server.clone() } else { format!("{server}:{RPC_PORT}") };
+        let mut client = Client::new(address, tokio::task::block_in_place(|| gate(owner))?);
         follow(work, async |ask| client.ask(ask).await).await
     });
     // What still runs has been acknowledged to no one.
     std::mem::forget(runtime);
     outcome
+}
+
+/// Whoever can read the storage needs no ticket.
+fn gate(owner: &Owner) -> Result<Option<Gate>> {
+    let Some(policy) = policy::take_for_caller(&mut Site::load(owner.config.as_deref(), &[])?)? else {
+        return Ok(None);
+    };
+    let storage = owner.data.places()?.0.visit(&Handle::current(), false)?;
+    storage::check_format(&*storage)?;
+    Ok(Some(Gate { policy: policy.into(), secret: Secret::new(Env::system(), storage) }))
 }
 
 /// Opens the storage as `serve` would in this environment, but takes no port.

@@ -4,8 +4,12 @@ mod advertise;
 mod greeting;
 mod health;
 mod inspect;
+mod logging;
 mod migrate;
+#[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
+mod name_service;
 mod place;
+mod policy;
 mod rejoin;
 mod serve;
 mod services;
@@ -17,12 +21,15 @@ mod verify;
 use std::{io::Write, net::IpAddr, num::NonZero, path::PathBuf, process::ExitCode};
 
 use bytesize::ByteSize;
-use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum, value_parser};
+use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum, builder::BoolishValueParser, value_parser};
 use clap_complete::Shell;
 use tokio::runtime::{Handle, Runtime};
-use tracing_subscriber::{filter::Targets, prelude::*};
 
-use self::place::Place;
+use self::{
+    logging::{Audit, LogArguments},
+    place::Place,
+    settings::Settings,
+};
 use crate::error::{Error, Result};
 
 /// What `inspect` and `verify` exit with when they could not do their job, as `clap` does. Damage is 1.
@@ -32,10 +39,10 @@ const EXAMPLES: &str = "\
 Examples:
   grampus serve
       Serves this machine's clients from ./grampus-data. They need no configuration. See http://localhost:16010/
-  grampus serve --data s3://bucket/prefix --bind 0.0.0.0 --advertise db.example.com
-      Serves other machines from a bucket. Their clients set hbase.zookeeper.quorum=db.example.com
-  grampus serve --data s3://bucket/prefix --bind 0.0.0.0 --etcd etcd.example.com:2379
-      The same, on each machine of a cluster
+  grampus serve --data s3://bucket/prefix --bind 0.0.0.0 --advertise db.example.com --insecure
+      Serves a trusted network from a bucket. Its clients set hbase.zookeeper.quorum=db.example.com
+  grampus serve --data s3://bucket/prefix --bind 0.0.0.0 --etcd etcd.example.com:2379 --config hbase-site.xml
+      On each machine of a cluster, with the Kerberos or mutual TLS that the file sets up
   grampus serve --data memory: --zookeeper-port 0 --rpc-port 0 --http-port 0 --json
       A throwaway server for a test, which prints the ports that it took";
 
@@ -45,32 +52,8 @@ Examples:
 struct CommandLine {
     #[command(subcommand)]
     command: Command,
-    /// How the log on standard error is written
-    #[arg(
-        long,
-        env = "GRAMPUS_LOG_FORMAT",
-        default_value = "text",
-        ignore_case = true,
-        global = true,
-        help_heading = "Log"
-    )]
-    log_format: LogFormat,
-    /// error, warn, info, debug or trace. At warn nothing is logged while all is well
-    #[arg(
-        long,
-        env = "GRAMPUS_LOG_LEVEL",
-        default_value = "warn",
-        value_name = "LEVEL",
-        global = true,
-        help_heading = "Log"
-    )]
-    log_level: tracing::Level,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-enum LogFormat {
-    Text,
-    Json,
+    #[command(flatten)]
+    log: LogArguments,
 }
 
 #[derive(Subcommand)]
@@ -122,6 +105,12 @@ struct ServeArguments {
     /// The address to listen on
     #[arg(long, env = "GRAMPUS_BIND", default_value = "127.0.0.1", value_name = "ADDRESS")]
     bind: IpAddr,
+    /// Listen beyond loopback although callers are not authenticated, so that whoever reaches a port can do anything
+    #[arg(long, env = "GRAMPUS_INSECURE", value_parser = BoolishValueParser::new())]
+    insecure: bool,
+    /// Append denials and admin actions to this file, as JSON [default: the log, if any security is on]
+    #[arg(long, env = "GRAMPUS_AUDIT_LOG", value_name = "FILE")]
+    audit_log: Option<PathBuf>,
     /// Where clients are told to find the RPC port [default: the address bound, or this machine's name for 0.0.0.0]
     #[arg(long, env = "GRAMPUS_ADVERTISE", value_name = "HOST[:PORT]")]
     advertise: Option<String>,
@@ -162,7 +151,7 @@ struct ServeArguments {
     #[arg(short = 'D', env = "GRAMPUS_D", value_name = "KEY=VALUE", value_delimiter = '\n', hide_env_values = true)]
     define: Vec<String>,
     /// Once serving, print the ports as one line of JSON
-    #[arg(long, env = "GRAMPUS_JSON")]
+    #[arg(long, env = "GRAMPUS_JSON", value_parser = BoolishValueParser::new())]
     json: bool,
     /// Stop when standard input ends, as it does when the program that started the server dies
     #[arg(long)]
@@ -203,19 +192,19 @@ enum WalSync {
 }
 
 pub fn main() -> ExitCode {
-    let CommandLine { command, log_format, log_level } = CommandLine::parse();
-    // The libraries' own detail would bury ours.
-    let levels = Targets::new().with_default(log_level.min(tracing::Level::WARN)).with_target("grampus", log_level);
-    let log = tracing_subscriber::fmt().with_writer(std::io::stderr).with_max_level(log_level).with_target(false);
-    match log_format {
-        LogFormat::Text => log.finish().with(levels).init(),
-        LogFormat::Json => log.json().flatten_event(true).finish().with(levels).init(),
+    #[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
+    name_service::use_only_built_in_modules();
+    let CommandLine { command, log } = CommandLine::parse();
+    // The server's settings decide where its audit goes.
+    if !matches!(command, Command::Serve(_)) {
+        drop(log.start(Audit::Off));
     }
     match command {
         Command::Serve(arguments) => {
-            exit_code(settings::Settings::resolve(*arguments).and_then(serve::run), log_format)
+            let run = |settings: Settings| log.start(settings.audit()).and_then(|()| serve::run(settings));
+            exit_code(Settings::resolve(*arguments).and_then(run), log)
         }
-        Command::Health(arguments) => exit_code(health::run(arguments), log_format),
+        Command::Health(arguments) => exit_code(health::run(arguments), log),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut CommandLine::command(), "grampus", &mut script);
@@ -228,7 +217,7 @@ pub fn main() -> ExitCode {
     }
 }
 
-fn exit_code(outcome: Result<()>, log_format: LogFormat) -> ExitCode {
+fn exit_code(outcome: Result<()>, log: LogArguments) -> ExitCode {
     let Err(error) = outcome else { return ExitCode::SUCCESS };
     let advice = match error {
         Error::Corrupt { .. } => {
@@ -236,10 +225,7 @@ fn exit_code(outcome: Result<()>, log_format: LogFormat) -> ExitCode {
         }
         _ => "",
     };
-    match log_format {
-        LogFormat::Text => eprintln!("grampus: {error}{advice}"),
-        LogFormat::Json => tracing::error!("{error}{advice}"),
-    }
+    log.report(&format!("{error}{advice}"));
     ExitCode::FAILURE
 }
 

@@ -2,6 +2,7 @@
 
 use std::{
     net::SocketAddr,
+    pin::pin,
     sync::{Arc, OnceLock},
 };
 
@@ -22,8 +23,9 @@ use crate::{
     error::{Error, Result},
     http,
     node::{ClusterOptions, Node, NodeOptions},
-    rpc::{self, Peers},
-    storage::DiskCache,
+    rpc::{self, Gate, Peers},
+    security::Secret,
+    storage::{DiskCache, Storage},
     zookeeper::{Cluster, Shim, Tree},
 };
 
@@ -39,6 +41,13 @@ struct Port {
 pub struct Signals([Signal; 2]);
 
 pub fn run(settings: Settings) -> Result<()> {
+    if !(settings.bind.is_loopback() || settings.policy.authenticates() || settings.is_insecure) {
+        return Err(Error::CannotStart(format!(
+            "on {} whoever reaches a port could read and change all data. Set up Kerberos or mutual TLS, or pass \
+             --insecure if the network is trusted",
+            settings.bind
+        )));
+    }
     // Connections and open files both count, and the usual soft limit is 1,024. If it stays, errors will name it.
     let limit = getrlimit(Resource::Nofile);
     let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
@@ -53,24 +62,35 @@ pub fn run(settings: Settings) -> Result<()> {
 async fn serve(settings: Arc<Settings>) -> Result<()> {
     let (mut signals, rejoin) = (Signals::listen()?, Rejoin::prepare());
     let zookeeper = Port::bind("ZooKeeper", SocketAddr::new(settings.bind, settings.zookeeper_port))?;
+    let secure_zookeeper = settings.secure_zookeeper_port.map(|port| SocketAddr::new(settings.bind, port));
+    let secure_zookeeper = secure_zookeeper.map(|address| Port::bind("ZooKeeper", address)).transpose()?;
     let rpc = Port::bind("RPC", SocketAddr::new(settings.bind, settings.rpc_port))?;
     let http = Port::bind("HTTP", SocketAddr::new(settings.bind, settings.http_port))?;
     let (addresses, info_port) = ([zookeeper.address, rpc.address, http.address], http.address.port());
     let ready = Arc::new(OnceLock::new());
-    tokio::spawn(http::serve(http.listener, ready.clone()));
+    tokio::spawn(http::serve(http.listener, ready.clone(), settings.policy.clone()));
 
+    let mut end_of_input = pin!(end_of_input());
     let node = tokio::select! {
         node = start_node(&settings, rpc.address.port(), info_port) => node?,
         () = signals.next() => return Ok(()),
+        () = &mut end_of_input, if settings.ends_with_input => return Ok(()),
     };
+    let gate = gate(&settings, node.host.storage.clone());
+    if settings.policy.is_secured() {
+        // So that it is there for `grampus import`, and any trouble with it shows now.
+        gate.secret.node_token().await?;
+    }
     let (stop, stopped) = oneshot::channel::<()>();
     let stopped = stopped.map(drop).shared();
-    let (znodes, judge) = (publish_znodes(node.clone(), settings.znode_parent.clone()), node.clone());
-    let shim = Shim::new(znodes, move || !judge.is_clustered() || judge.check_lease().is_ok());
-    tokio::spawn(shim.clone().serve(zookeeper.listener, stopped.clone()));
+    let (znodes, judge) = (publish_znodes(node.clone(), &settings), node.clone());
+    let shim = Shim::new(znodes, settings.policy.clone(), move || !judge.is_clustered() || judge.check_lease().is_ok());
+    for port in secure_zookeeper.into_iter().chain([zookeeper]) {
+        tokio::spawn(shim.clone().serve(port.listener, stopped.clone()));
+    }
     let services = Services::start(node.clone(), settings.clone());
     let to_shim = move |stream, stopping| shim.clone().serve_connection(stream, stopping);
-    let calls = tokio::spawn(rpc::serve(rpc.listener, services.clone(), settings.rpc_limits, to_shim, stopped));
+    let calls = tokio::spawn(rpc::serve(rpc.listener, services.clone(), gate, settings.rpc_limits, to_shim, stopped));
     ready.get_or_init(|| services.for_http());
     greet(&node, &settings, addresses);
 
@@ -78,7 +98,7 @@ async fn serve(settings: Arc<Settings>) -> Result<()> {
         biased;
         () = signals.next() => {}
         () = services.stop_wanted.notified() => {}
-        () = end_of_input(), if settings.ends_with_input => {}
+        () = end_of_input, if settings.ends_with_input => {}
         error = node.failed() => return Err(match node.resign().await {
             Some(epoch) => {
                 tracing::warn!("{error}. Joining again, as a new node");
@@ -129,15 +149,16 @@ async fn name_successor(node: &Node, error: Error) -> Error {
 }
 
 pub async fn start_node(settings: &Settings, rpc_port: u16, info_port: u16) -> Result<Arc<Node>> {
-    let cluster = settings.etcd.as_ref().map(Etcd::new).transpose()?.map(|etcd| ClusterOptions {
-        coordinator: Arc::new(etcd),
-        network: Arc::new(Peers::default()),
-        lease_term: settings.lease_term,
-        former_epoch: Rejoin::former_epoch(),
-    });
+    let etcd = settings.etcd.as_ref().map(Etcd::new).transpose()?;
     let (host_name, port) = settings.advertised.resolve(rpc_port).await?;
     let own = |place: &Place| place.own(&Handle::current(), settings.memory);
     let (storage, wal) = (own(&settings.data)?, settings.wal.as_ref().map(own).transpose()?);
+    let cluster = etcd.map(|etcd| ClusterOptions {
+        coordinator: Arc::new(etcd),
+        network: Arc::new(Peers::new(gate(settings, storage.clone()))),
+        lease_term: settings.lease_term,
+        former_epoch: Rejoin::former_epoch(),
+    });
     if let Some(wal) = wal.as_ref().filter(|wal| wal.disk().is_some() && settings.data.is_bucket()) {
         tracing::warn!(
             "with a local WAL the bucket alone is not the database: if {} is lost, so are the writes since the last \
@@ -166,8 +187,14 @@ pub async fn start_node(settings: &Settings, rpc_port: u16, info_port: u16) -> R
     Node::start(Env::system(), storage, options).await
 }
 
+fn gate(settings: &Settings, storage: Arc<dyn Storage>) -> Arc<Gate> {
+    Arc::new(Gate { policy: settings.policy.clone(), secret: Secret::new(Env::system(), storage) })
+}
+
 /// Keeps the znodes in step with the catalog.
-fn publish_znodes(node: Arc<Node>, parent: String) -> watch::Receiver<Arc<Tree>> {
+fn publish_znodes(node: Arc<Node>, settings: &Settings) -> watch::Receiver<Arc<Tree>> {
+    // Anyone may read the znodes.
+    let (parent, shows_tables) = (settings.znode_parent.clone(), !settings.policy.authenticates());
     let mut layout = node.watch_layout();
     let tree = move || {
         let state = node.catalog.state();
@@ -177,7 +204,12 @@ fn publish_znodes(node: Arc<Node>, parent: String) -> watch::Receiver<Arc<Tree>>
             cluster_id: state.cluster.id.clone(),
             master: state.master().map(|master| (master.name.clone(), master.info_port)),
             servers: state.members.values().map(server).collect(),
-            tables: state.tables.iter().map(|(name, table)| (name.to_string(), table.is_enabled)).collect(),
+            tables: state
+                .tables
+                .iter()
+                .filter(|_| shows_tables)
+                .map(|(name, table)| (name.to_string(), table.is_enabled))
+                .collect(),
         }))
     };
     let (sender, receiver) = watch::channel(tree());

@@ -32,7 +32,7 @@ const SHORTEST_LISTED_CALL: Duration = Duration::from_millis(100);
 
 pub struct Services {
     node: Arc<Node>,
-    pub access: Arc<Access>,
+    access: Arc<Access>,
     master: Arc<Master>,
     region_server: RegionServer,
     migrations: Migrations,
@@ -47,7 +47,7 @@ impl Services {
         let Settings { scanner_lease, max_result_bytes, .. } = *settings;
         let max_request_bytes = settings.rpc_limits.max_request_bytes;
         let options = RegionServerOptions { scanner_lease, max_result_bytes, max_request_bytes };
-        let access = Access::new(node.clone(), settings.groups.clone(), settings.tunables.access.clone());
+        let access = Access::new(node.clone(), settings.policy.clone(), settings.tunables.access.clone());
         let quotas = QuotaKeeper::start(node.clone(), settings.tunables.quotas);
         node.switch_on(Features { has_rights: access.keeps_rights(), has_quotas: quotas.is_on() });
         Arc::new(Self {
@@ -68,7 +68,12 @@ impl Services {
     }
 
     pub fn for_http(&self) -> http::Server {
-        http::Server::new(self.node.clone(), self.master.clone(), self.region_server.slow_log.clone())
+        http::Server::new(
+            self.node.clone(),
+            self.access.clone(),
+            self.master.clone(),
+            self.region_server.slow_log.clone(),
+        )
     }
 
     async fn route(&self, call: &Call) -> Result<Reply> {

@@ -5,13 +5,16 @@ use std::{net::IpAddr, num::NonZero, path::PathBuf, sync::Arc, time::Duration};
 use bytesize::ByteSize;
 use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
-use super::{Place, ServeArguments, WalSync, advertise::Advertised, site::Site, tunables::Tunables};
+use super::{
+    Place, ServeArguments, WalSync, advertise::Advertised, logging::Audit, policy, site::Site, tunables::Tunables,
+};
 use crate::{
+    access::Mode,
     cluster::EtcdOptions,
     error::{Error, Result},
     region::Memory,
     rpc,
-    security::Groups,
+    security::Policy,
     storage::{ExternalRoots, Location},
 };
 
@@ -32,9 +35,14 @@ pub struct Settings {
     pub may_end_cluster: bool,
     pub bind: IpAddr,
     pub advertised: Advertised,
+    pub policy: Arc<Policy>,
+    pub is_insecure: bool,
+    audit_log: Option<PathBuf>,
     pub prints_json: bool,
     pub ends_with_input: bool,
     pub zookeeper_port: u16,
+    /// One more, for clients that are told to look for TLS there.
+    pub secure_zookeeper_port: Option<u16>,
     pub rpc_port: u16,
     pub http_port: u16,
     pub memory: Memory,
@@ -42,7 +50,6 @@ pub struct Settings {
     pub external_roots: ExternalRoots,
     pub znode_parent: String,
     pub tunables: Tunables,
-    pub groups: Arc<Groups>,
     pub scanner_lease: Duration,
     pub max_result_bytes: usize,
     pub rpc_limits: rpc::Limits,
@@ -84,6 +91,7 @@ impl Settings {
             }
             _ => Advertised::Address(arguments.bind.to_string(), None),
         };
+        let policy = Arc::new(policy::take(&mut site, advertised.host())?);
         let memory = arguments.memory.map_or_else(default_memory, Ok)?;
         if memory < LEAST_MEMORY {
             return Err(Error::CannotStart(format!("--memory is {memory}, and must be at least {LEAST_MEMORY}")));
@@ -123,14 +131,15 @@ impl Settings {
                 .zookeeper_port
                 .or(site.take("hbase.zookeeper.property.clientPort")?)
                 .unwrap_or(2181),
+            secure_zookeeper_port: site.take(policy::SECURE_ZOOKEEPER_PORT)?,
             rpc_port: arguments.rpc_port.or(site.take("hbase.master.port")?).unwrap_or(16000),
             http_port: arguments.http_port.or(info_port).unwrap_or(16010),
             memory,
             znode_parent: site.take("zookeeper.znode.parent")?.unwrap_or_else(|| "/hbase".into()),
             tunables,
-            groups: Arc::new(Groups::new(
-                &site.take::<String>("hadoop.user.group.static.mapping.overrides")?.unwrap_or_default(),
-            )),
+            policy,
+            is_insecure: arguments.insecure,
+            audit_log: arguments.audit_log,
             scanner_lease: Duration::from_millis(lease_ms.into()),
             max_result_bytes: site
                 .take_if("hbase.server.scanner.max.result.size", |size| *size > 0)?
@@ -145,6 +154,11 @@ impl Settings {
             defines: arguments.define,
             fixed,
         })
+    }
+
+    pub fn audit(&self) -> Audit<'_> {
+        let is_secured = self.policy.is_secured() || self.tunables.access.mode != Mode::Off;
+        self.audit_log.as_deref().map_or(if is_secured { Audit::InLog } else { Audit::Off }, Audit::InFile)
     }
 
     /// Reads the file again. If anything in it is wrong, nothing changes.

@@ -70,6 +70,18 @@ impl Site {
         Ok(self.take_if(key, is_switch)?.map(|text| text.eq_ignore_ascii_case("true")))
     }
 
+    /// Its items are between commas.
+    pub fn take_list(&mut self, key: &str) -> Result<Vec<String>> {
+        let text: String = self.take(key)?.unwrap_or_default();
+        Ok(text.split(',').map(str::trim).filter(|item| !item.is_empty()).map(str::to_owned).collect())
+    }
+
+    /// Those that have a value.
+    pub fn keys_under(&self, prefix: &str) -> Vec<String> {
+        let found = self.0.iter().filter(|(key, value)| key.starts_with(prefix) && !value.is_empty());
+        found.map(|(key, _)| key.clone()).collect()
+    }
+
     /// Takes `keys`, and has `read` parse them as it would a table's.
     pub fn take_values<T>(&mut self, keys: &[&str], read: impl FnOnce(Values<'_>) -> Result<T>) -> Result<T> {
         let taken = keys.iter().filter_map(|key| self.0.remove_entry(*key));

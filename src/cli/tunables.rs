@@ -90,11 +90,7 @@ fn access(site: &mut Site) -> Result<AccessOptions> {
         _ if names_controller => Mode::Passive,
         _ => Mode::Off,
     };
-    // As in HBase. That user could read the storage anyway.
-    let own_name = uzers::get_current_username().and_then(|name| name.into_string().ok());
-    let listed = site.take::<String>("hbase.superuser")?.unwrap_or_default();
-    let listed = listed.split(',').map(str::trim).filter(|name| !name.is_empty() && own_name.as_deref() != Some(name));
-    let superusers = own_name.iter().cloned().chain(listed.map(str::to_owned)).collect();
+    let superusers = site.take_list("hbase.superuser")?;
     let checks_exec = site.take_switch("hbase.security.exec.permission.checks")?.unwrap_or(false);
     Ok(AccessOptions { mode, superusers, checks_exec })
 }

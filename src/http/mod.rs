@@ -1,20 +1,19 @@
 //! The HTTP port: health checks, metrics, and a web UI. Nothing here changes anything.
 
 mod api;
+mod guard;
 mod history;
 mod jmx;
 mod prometheus;
 mod vitals;
 
-use std::{
-    net::IpAddr,
-    sync::{Arc, OnceLock},
-};
+use std::sync::{Arc, OnceLock};
 
 use axum::{
-    extract::{FromRequestParts, Request, State},
-    http::{HeaderValue, StatusCode, header, request::Parts, uri::Authority},
-    middleware::{Next, from_fn_with_state},
+    Extension,
+    extract::FromRequestParts,
+    http::{StatusCode, header, request::Parts},
+    middleware::from_fn_with_state,
     response::{IntoResponse, Redirect, Response},
     routing::get,
 };
@@ -23,15 +22,27 @@ use hyper_util::{
     rt::{TokioIo, TokioTimer},
     service::TowerToHyperService,
 };
-use tokio::net::TcpListener;
+use tokio::{net::TcpListener, sync::Semaphore, time::timeout};
 
-use self::history::History;
-use crate::{master::Master, node::Node, regionserver::SlowLog, rpc::accept::Acceptor};
+use self::{guard::Client, history::History};
+use crate::{
+    access::Access,
+    master::Master,
+    node::Node,
+    regionserver::SlowLog,
+    rpc::{
+        accept::{Acceptor, HANDSHAKE_TIMEOUT},
+        stream::Visitor,
+    },
+    security::{MAX_UNPROVEN_BYTES, Policy},
+};
 
 /// They share file descriptors with the WAL.
 const MAX_CONNECTIONS: usize = 256;
-/// The page runs no script but its own, whatever a row key holds.
-const POLICY: &str = "default-src 'self'; frame-ancestors 'none'";
+/// Room for a ticket in Base64.
+const MAX_HEAD_BYTES: usize = MAX_UNPROVEN_BYTES * 3 / 2;
+/// Answers are made on so many threads, which no client's scan can take.
+static TURNS: Semaphore = Semaphore::const_new(2);
 const ASSETS: [(&str, &str, &str); 7] = [
     ("/", "text/html; charset=utf-8", include_str!("ui/index.html")),
     ("/ui/style.css", "text/css", include_str!("ui/style.css")),
@@ -46,6 +57,7 @@ const ASSETS: [(&str, &str, &str); 7] = [
 #[derive(Clone)]
 pub struct Server {
     node: Arc<Node>,
+    access: Arc<Access>,
     master: Arc<Master>,
     slow_log: Arc<SlowLog>,
     history: Arc<History>,
@@ -55,13 +67,14 @@ pub struct Server {
 pub type Started = Arc<OnceLock<Server>>;
 
 impl Server {
-    pub fn new(node: Arc<Node>, master: Arc<Master>, slow_log: Arc<SlowLog>) -> Self {
-        Self { history: History::start(node.clone()), node, master, slow_log }
+    pub fn new(node: Arc<Node>, access: Arc<Access>, master: Arc<Master>, slow_log: Arc<SlowLog>) -> Self {
+        Self { history: History::start(node.clone()), node, access, master, slow_log }
     }
 
     /// On another thread, since it may look at every region.
     async fn render<T: Send + 'static>(self, render: impl FnOnce(&Self) -> T + Send + 'static) -> T {
-        self.node.env().clone().scan(move || render(&self)).await
+        let _turn = TURNS.acquire().await;
+        self.node.env().clone().blocking(move || render(&self)).await
     }
 }
 
@@ -73,14 +86,12 @@ impl FromRequestParts<Started> for Server {
     }
 }
 
-pub async fn serve(listener: TcpListener, started: Started) {
+pub async fn serve(listener: TcpListener, started: Started, policy: Arc<Policy>) {
     let ready = async |server: Server| match server.node.check_lease() {
         Ok(()) => (StatusCode::OK, "ready\n".to_owned()),
         Err(error) => (StatusCode::SERVICE_UNAVAILABLE, format!("{error}\n")),
     };
     let mut router = api::routes()
-        .route("/live", get(async || "live\n"))
-        .route("/ready", get(ready))
         .route("/metrics", get(prometheus::answer))
         .route("/jmx", get(jmx::answer))
         .route("/master-status", get(async || Redirect::temporary("/")));
@@ -88,38 +99,28 @@ pub async fn serve(listener: TcpListener, started: Started) {
         router = router.route(path, get(async move || ([(header::CONTENT_TYPE, kind)], text)));
     }
     let is_local = listener.local_addr().is_ok_and(|address| address.ip().is_loopback());
-    let service = TowerToHyperService::new(router.layer(from_fn_with_state(is_local, guard)).with_state(started));
-    let serve_connection = |stream, _stopping| {
-        // Given a timer, hyper closes a connection that takes 30 s over a request's head.
-        let connection =
-            http1::Builder::new().timer(TokioTimer::new()).serve_connection(TokioIo::new(stream), service.clone());
-        async move { drop(connection.await) }
+    let router = router
+        .route_layer(from_fn_with_state(started.clone(), guard::check_user))
+        .route("/live", get(async || "live\n"))
+        .route("/ready", get(ready))
+        .layer(from_fn_with_state((is_local, started.clone()), guard::check_host))
+        .with_state(started);
+    let serve_connection = |socket, _stopping| {
+        let (router, policy) = (router.clone(), policy.clone());
+        async move {
+            let Ok(Ok(visitor)) = timeout(HANDSHAKE_TIMEOUT, Visitor::receive(socket, &policy)).await else { return };
+            let (certified_user, is_encrypted) = (visitor.certified_user(&policy).await, visitor.is_encrypted());
+            let client = Arc::new(Client { address: visitor.address, is_encrypted, certified_user, policy });
+            let service = TowerToHyperService::new(router.layer(Extension(client)));
+            let mut http = http1::Builder::new();
+            http.timer(TokioTimer::new()).header_read_timeout(HANDSHAKE_TIMEOUT).max_buf_size(MAX_HEAD_BYTES);
+            drop(http.serve_connection(TokioIo::new(visitor.stream), service).await);
+        }
     };
     let refusal = b"HTTP/1.1 503 Service Unavailable\r\nconnection: close\r\ncontent-length: 0\r\n\r\n".to_vec();
     Acceptor { name: "HTTP", max_connections: MAX_CONNECTIONS, refusal }
         .run(listener, std::future::pending(), serve_connection)
         .await;
-}
-
-/// A web page elsewhere can have its own name resolve to loopback, and would then be let read a server there.
-async fn guard(State(is_local): State<bool>, request: Request, next: Next) -> Response {
-    if is_local && !request.headers().get(header::HOST).is_none_or(names_loopback) {
-        return (StatusCode::FORBIDDEN, "this server listens on loopback: ask for localhost or 127.0.0.1\n")
-            .into_response();
-    }
-    let headers = [
-        (header::CONTENT_SECURITY_POLICY, POLICY),
-        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
-        (header::CACHE_CONTROL, "no-cache"),
-    ];
-    (headers, next.run(request).await).into_response()
-}
-
-fn names_loopback(host: &HeaderValue) -> bool {
-    Authority::try_from(host.as_bytes()).is_ok_and(|authority| {
-        let name = authority.host().trim_matches(['[', ']']);
-        name.eq_ignore_ascii_case("localhost") || name.parse().is_ok_and(|address: IpAddr| address.is_loopback())
-    })
 }
 
 fn json(value: &serde_json::Value) -> Response {

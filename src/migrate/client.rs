@@ -8,21 +8,23 @@ use tokio::time::timeout;
 use super::{Ask, METHOD, Status};
 use crate::{
     error::{Error, Result},
-    rpc::{self, Answer},
+    rpc::{self, Answer, Gate},
 };
 
 const PATIENCE: Duration = Duration::from_secs(60);
 
 pub struct Client {
     address: String,
+    /// Without it, the caller claims to be this process's user.
+    gate: Option<Gate>,
     /// It has no call in flight.
     connection: Option<rpc::Client>,
 }
 
 impl Client {
     /// `address` is `host:port`. It connects when it is first used.
-    pub fn new(address: String) -> Self {
-        Self { address, connection: None }
+    pub fn new(address: String, gate: Option<Gate>) -> Self {
+        Self { address, gate, connection: None }
     }
 
     pub async fn ask(&mut self, ask: Ask) -> Result<Status> {
@@ -34,9 +36,11 @@ impl Client {
     }
 
     async fn exchange(&mut self, ask: &Ask) -> io::Result<Answer> {
-        let mut connection = match self.connection.take() {
-            Some(connection) => connection,
-            None => rpc::Client::connect(&self.address, "MasterService").await?,
+        let (address, service) = (&self.address, "MasterService");
+        let mut connection = match (self.connection.take(), &self.gate) {
+            (Some(connection), _) => connection,
+            (None, None) => rpc::Client::connect(address, service).await?,
+            (None, Some(gate)) => rpc::Client::connect_as_node(gate, address, service).await?,
         };
         connection.send(METHOD, ask, &[]);
         let answer = connection.receive().await?;

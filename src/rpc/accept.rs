@@ -16,6 +16,10 @@ use tokio::{
     time::{Instant, sleep, timeout},
 };
 
+use super::stream::Stream;
+
+/// How long a new connection may take to show who it is.
+pub const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long a stopping server waits for its connections to end.
 const STOP_GRACE: Duration = Duration::from_secs(10);
 /// The pause after a failed `accept`. A lack of file descriptors would fail it again at once.
@@ -102,9 +106,9 @@ fn configure(stream: &TcpStream) -> io::Result<()> {
 }
 
 /// Closing a socket with unread input resets it, which can destroy our last words on their way. So drain it first.
-pub async fn close(mut stream: TcpStream) {
-    if stream.shutdown().await.is_ok() {
-        let mut unread = Vec::with_capacity(64 << 10);
+pub async fn close(mut stream: Stream) {
+    if let Ok(Ok(())) = timeout(LINGER_MAX, stream.shutdown()).await {
+        let mut unread = Vec::with_capacity(8 << 10);
         let drain = async {
             while let Ok(Ok(1..)) = timeout(LINGER_QUIET, stream.read_buf(&mut unread)).await {
                 unread.clear();

@@ -2,26 +2,29 @@
 //!
 //! Requests are written only once the answers that have arrived are used up, so that many share a system call.
 
-use std::io;
+use std::{future::poll_fn, io, pin::Pin, task::Poll};
 
-use bytes::{BufMut, Bytes, BytesMut};
+use bytes::{Buf, BufMut, Bytes, BytesMut};
 use hbase_protos as pb;
 use prost::{Message, encoding::encode_varint, length_delimiter_len};
-use tokio::{
-    io::{AsyncReadExt, AsyncWriteExt},
-    net::TcpStream,
+use tokio::io::AsyncWrite;
+
+use super::{
+    Gate,
+    decoder::NO_CALL,
+    handshake::{NODE_PREAMBLE, SIMPLE_PREAMBLE},
+    inbox::Inbox,
+    sasl,
+    stream::Stream,
 };
+use crate::security::own_user;
 
-use super::{decoder::NO_CALL, inbox::Inbox};
-
-/// Version 0, and no authentication.
-const PREAMBLE: &[u8] = b"HBas\0\x50";
 const CODEC: &str = "org.apache.hadoop.hbase.codec.KeyValueCodec";
 /// Above HBase's largest result, and below what the first letters of a text protocol spell.
 const MAX_REPLY_BYTES: u32 = 256 << 20;
 
 pub struct Client {
-    stream: TcpStream,
+    stream: Stream,
     inbox: Inbox,
     unsent: BytesMut,
     /// That of the next request. It is kept for its method name's buffer.
@@ -51,24 +54,34 @@ pub struct RemoteError {
 }
 
 impl Client {
-    /// `address` is `host:port`, and `service` a name such as `ClientService`.
+    /// As this process's user. `address` is `host:port`, and `service` such as `ClientService`.
     pub async fn connect(address: &str, service: &str) -> io::Result<Self> {
-        let stream = TcpStream::connect(address).await?;
-        stream.set_nodelay(true)?;
+        Ok(Self::new(Stream::connect(address, None).await?, SIMPLE_PREAMBLE, service))
+    }
+
+    /// Each side shows the other that it holds the storage's secret.
+    pub async fn connect_as_node(Gate { policy, secret }: &Gate, address: &str, service: &str) -> io::Result<Self> {
+        let token = secret.node_token().await.map_err(io::Error::other)?;
+        let mut stream = Stream::connect(address, policy.rpc_tls()).await?;
+        let layer = sasl::show_token(&mut stream, NODE_PREAMBLE, &token, policy.protections).await?;
+        Ok(Self::new(stream.wrapped(layer, MAX_REPLY_BYTES as usize), b"", service))
+    }
+
+    fn new(stream: Stream, preamble: &[u8], service: &str) -> Self {
         // HBase answers a get in a cell block only to a client that names its version.
         let (version, version_major, version_minor) = ("2.6.0".into(), Some(2), Some(6));
         let header = pb::ConnectionHeader {
-            user_info: Some(pb::UserInformation { effective_user: "grampus".into(), real_user: None }),
+            user_info: Some(pb::UserInformation { effective_user: own_user().into(), real_user: None }),
             service_name: Some(service.into()),
             cell_block_codec_class: Some(CODEC.into()),
             version_info: Some(pb::VersionInfo { version, version_major, version_minor, ..Default::default() }),
             ..Default::default()
         };
-        let mut unsent = BytesMut::from(PREAMBLE);
+        let mut unsent = BytesMut::from(preamble);
         unsent.put_u32(header.encoded_len() as u32);
         header.encode_raw(&mut unsent);
         let header = pb::RequestHeader { call_id: Some(0), request_param: Some(true), ..Default::default() };
-        Ok(Self { stream, inbox: Inbox::default(), unsent, header })
+        Self { stream, inbox: Inbox::default(), unsent, header }
     }
 
     /// Queues a call, which [`receive`](Self::receive) will write, and returns its id.
@@ -101,15 +114,18 @@ impl Client {
                 return decode(frame);
             }
             // Reading goes on while a write waits, as a server whose replies are not read stops reading too.
-            let (mut reader, mut writer) = self.stream.split();
-            tokio::select! {
-                biased;
-                written = writer.write_buf(&mut self.unsent), if !self.unsent.is_empty() => {
-                    written?;
+            let read = poll_fn(|context| {
+                let mut stream = Pin::new(&mut self.stream);
+                while !self.unsent.is_empty()
+                    && let Poll::Ready(len) = stream.as_mut().poll_write(context, &self.unsent)?
+                {
+                    self.unsent.advance(len);
                 }
-                read = reader.read_buf(self.inbox.space()) => if read? == 0 {
-                    return Err(io::Error::new(io::ErrorKind::UnexpectedEof, "the server closed the connection"));
-                },
+                let _ = stream.poll_flush(context)?;
+                self.stream.poll_receive(context, || self.inbox.space())
+            });
+            if read.await? == 0 {
+                return Err(io::Error::new(io::ErrorKind::UnexpectedEof, "the server closed the connection"));
             }
         }
     }

@@ -6,30 +6,28 @@
 
 use std::{
     io::{self, IoSlice},
-    pin::{Pin, pin},
+    pin::Pin,
     sync::Arc,
     task::{Context, Poll, ready},
     time::Duration,
 };
 
 use bytes::Buf;
-use hbase_protos as pb;
 use tokio::{
-    io::{AsyncReadExt, AsyncWrite},
-    net::TcpStream,
+    io::AsyncWrite,
     task::{coop::unconstrained, yield_now},
     time::{Instant, Sleep, sleep},
 };
 
 use super::{
-    Decoder, Event, Exception, Handler, Memory, Reply, Request,
+    Decoder, Event, Exception, Handler, Header, Memory, Request,
     accept::{self, Stopping},
     budget::Share,
-    decoder::NO_CALL,
     dispatch::{Answer, Dispatcher},
     inbox::CHUNK_BYTES,
     outbox::Outbox,
     running::Running,
+    stream::Stream,
 };
 
 /// What one connection may hold.
@@ -50,10 +48,11 @@ const TICK: Duration = Duration::from_secs(1);
 const ROUNDS_PER_TURN: usize = 4;
 const MAX_WRITE_SLICES: usize = 64;
 
-pub async fn serve<H: Handler>(stream: TcpStream, dispatcher: Arc<Dispatcher<H>>, stopping: Stopping) {
+pub async fn serve<H: Handler>(stream: Stream, header: Header, dispatcher: Arc<Dispatcher<H>>, stopping: Stopping) {
     let mut connection = Connection {
-        decoder: Decoder::new(dispatcher.limits.max_request_bytes).for_client(stream.peer_addr().ok()),
+        decoder: Decoder::new(header, dispatcher.limits.max_request_bytes),
         stream: Some(stream),
+        is_flushed: true,
         stopping,
         dispatcher: &dispatcher,
         start: |request| dispatcher.answer(request),
@@ -93,7 +92,9 @@ enum Activity {
 
 struct Connection<'a, H, S, F> {
     /// `None` once the client is lost. Its calls still run to their end.
-    stream: Option<TcpStream>,
+    stream: Option<Stream>,
+    /// Whether the stream has passed on all that it has taken.
+    is_flushed: bool,
     stopping: Stopping,
     dispatcher: &'a Dispatcher<H>,
     /// `Dispatcher::answer`, whose future has no name that `running` could use.
@@ -123,7 +124,7 @@ impl<H: Handler, S: Fn(Request) -> F, F: Future<Output = Answer>> Connection<'_,
                 false
             });
             self.update_share();
-            if self.decoder.is_closed() && self.running.is_empty() && !self.outbox.has_remaining() {
+            if self.decoder.is_closed() && self.running.is_empty() && !self.is_writing() {
                 return Poll::Ready(Turn::Finished);
             }
             if !moved {
@@ -153,9 +154,8 @@ impl<H: Handler, S: Fn(Request) -> F, F: Future<Output = Answer>> Connection<'_,
 
     /// Returns whether it stopped for want of bytes.
     fn start_calls(&mut self) -> bool {
-        let Dispatcher { handler, budget, .. } = self.dispatcher;
         while self.has_room() {
-            let spent = budget.is_spent_without(self.decoder.large_bytes());
+            let spent = self.dispatcher.budget.is_spent_without(self.decoder.large_bytes());
             let Some(event) = self.decoder.next(if spent { Memory::Spent } else { Memory::Available }) else {
                 return !self.decoder.is_closed();
             };
@@ -168,11 +168,6 @@ impl<H: Handler, S: Fn(Request) -> F, F: Future<Output = Answer>> Connection<'_,
                     }
                 }
                 Event::Refusal(call_id, exception) => self.outbox.push_exception(call_id, &exception),
-                Event::Registry => {
-                    let response = pb::GetConnectionRegistryResponse { cluster_id: handler.cluster_id() };
-                    self.outbox.push_reply(NO_CALL, Reply::new(&response));
-                }
-                Event::Unframed(bytes) => self.outbox.push_unframed(bytes),
             }
         }
         false
@@ -199,10 +194,7 @@ impl<H: Handler, S: Fn(Request) -> F, F: Future<Output = Answer>> Connection<'_,
 
     fn poll_read(&mut self, context: &mut Context<'_>) -> Poll<io::Result<()>> {
         let Some(stream) = &mut self.stream else { return Poll::Pending };
-        // Asking first spares an idle connection its buffer. After a short read tokio knows that the socket is
-        // drained, so the round that finds nothing makes no system call.
-        ready!(stream.poll_read_ready(context))?;
-        match ready!(pin!(stream.read_buf(self.decoder.space())).poll(context))? {
+        match ready!(stream.poll_receive(context, || self.decoder.space()))? {
             0 => self.decoder.close(),
             len => self.reading.moved_bytes += len,
         }
@@ -215,7 +207,10 @@ impl<H: Handler, S: Fn(Request) -> F, F: Future<Output = Answer>> Connection<'_,
             return Poll::Pending;
         };
         let len = ready!(match self.outbox.remaining() {
-            0 => Poll::Pending,
+            0 => {
+                self.is_flushed = self.is_flushed || stream.poll_flush(context)?.is_ready();
+                Poll::Pending
+            }
             all if all == self.outbox.chunk().len() => stream.poll_write(context, self.outbox.chunk()),
             _ => {
                 let mut slices = [IoSlice::new(&[]); MAX_WRITE_SLICES];
@@ -224,6 +219,7 @@ impl<H: Handler, S: Fn(Request) -> F, F: Future<Output = Answer>> Connection<'_,
             }
         })?;
         self.outbox.advance(len);
+        self.is_flushed = false;
         self.writing.moved_bytes += len;
         if !self.outbox.has_remaining() {
             self.writing = Progress::default();
@@ -237,16 +233,16 @@ impl<H: Handler, S: Fn(Request) -> F, F: Future<Output = Answer>> Connection<'_,
         self.running.wake_all();
         // While we refuse to read, an unfinished frame is not the client's fault.
         let reading = self.reading.stalled_ticks(self.decoder.is_midway() && self.has_room());
-        let writing = self.writing.stalled_ticks(self.outbox.has_remaining());
+        let writing = self.writing.stalled_ticks(self.is_writing());
         let hoards = self.decoder.large_bytes() + self.outbox.remaining() > CHUNK_BYTES;
         let allowance = if hoards && self.dispatcher.budget.is_spent() { SCARCE } else { USUAL };
         if reading.max(writing) >= allowance.stall_ticks {
-            let client = self.stream.as_ref().and_then(|stream| stream.peer_addr().ok());
+            let client = &self.decoder.peer().address;
             let verb = if reading > writing { "sending" } else { "reading" };
-            tracing::info!(?client, "closing the RPC connection of a client that has stopped {verb}");
+            tracing::info!(client, "closing the RPC connection of a client that has stopped {verb}");
             self.disconnect();
         }
-        let owes = self.decoder.is_midway() || !self.running.is_empty() || self.outbox.has_remaining();
+        let owes = self.decoder.is_midway() || !self.running.is_empty() || self.is_writing();
         if self.activity == Activity::Recent || owes {
             self.activity = Activity::Quiet;
         } else {
@@ -257,8 +253,12 @@ impl<H: Handler, S: Fn(Request) -> F, F: Future<Output = Answer>> Connection<'_,
         }
     }
 
+    fn is_writing(&self) -> bool {
+        self.outbox.has_remaining() || !self.is_flushed
+    }
+
     fn disconnect(&mut self) {
-        self.stream = None;
+        (self.stream, self.is_flushed) = (None, true);
         self.decoder.close();
         self.outbox = Outbox::default();
     }

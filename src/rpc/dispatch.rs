@@ -6,7 +6,7 @@ use futures_util::TryFutureExt;
 use tokio::{sync::Semaphore, task::spawn_blocking};
 
 use super::{
-    Call, Compressor, DecompressError, Exception, Handler, Limits, Reply, Request, budget::Budget,
+    Call, Compressor, DecompressError, Exception, Gate, Handler, Limits, Reply, Request, budget::Budget,
     footprint::decoded_bytes, inbox::CHUNK_BYTES,
 };
 use crate::error::Error;
@@ -26,6 +26,7 @@ pub type Answer = (u32, Result<Reply, Exception>);
 /// What all connections share.
 pub struct Dispatcher<H> {
     pub handler: Arc<H>,
+    pub gate: Arc<Gate>,
     pub limits: Limits,
     pub budget: Budget,
     /// For work on other threads, one for each core. This also bounds the output that the budget has yet to hear of.
@@ -33,13 +34,16 @@ pub struct Dispatcher<H> {
 }
 
 impl<H: Handler> Dispatcher<H> {
-    pub fn new(handler: Arc<H>, limits: Limits) -> Self {
+    pub fn new(handler: Arc<H>, gate: Arc<Gate>, limits: Limits) -> Self {
         let turns = Semaphore::new(available_parallelism().map_or(1, NonZero::get));
-        Self { handler, limits, budget: Budget::new(limits.in_flight_bytes), turns }
+        Self { handler, gate, limits, budget: Budget::new(limits.in_flight_bytes), turns }
     }
 
     pub async fn answer(&self, Request { call_id, call, compressor, .. }: Request) -> Answer {
-        let outcome = if compressor.is_none() && call.parameter.len() <= MAX_UNWEIGHED_BYTES {
+        let outcome = if let Some(request) = self.gate.token_request(&call).map(Box::new) {
+            let served = Box::pin(self.gate.serve_tokens(&call, *request, self.handler.cluster_id())).await;
+            served.map_err(|error| (&error).into())
+        } else if compressor.is_none() && call.parameter.len() <= MAX_UNWEIGHED_BYTES {
             self.handle(call).await
         } else {
             // Boxed, so that the usual call has a small future to move.

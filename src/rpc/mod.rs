@@ -4,10 +4,10 @@
 //! connection reads many requests at once, polls their handlers itself, and writes many replies at once.
 //!
 //! ```text
-//! socket -> inbox -> decoder -> running calls (dispatch -> Handler) -> outbox -> socket
+//! stream -> inbox -> decoder -> running calls (dispatch -> Handler) -> outbox -> stream
 //! ```
 //!
-//! Only `accept` and `connection` touch a server's socket. `client` is the other end.
+//! Before that, `handshake` finds out who is calling. `client` is the other end.
 
 pub(crate) mod accept;
 mod budget;
@@ -19,13 +19,18 @@ mod decoder;
 mod dispatch;
 mod exception;
 mod footprint;
+mod handshake;
+mod header;
 pub(crate) mod inbox;
 mod outbox;
 mod peers;
 mod running;
+mod sasl;
 mod server;
+pub(crate) mod stream;
 #[cfg(test)]
 mod tests;
+mod token_service;
 
 pub use call::{Call, Codec, Handler, Peer, Reply, Service};
 pub use client::{Answer, Client, RemoteError, Response};
@@ -33,5 +38,7 @@ pub use compressor::{Compressor, DecompressError};
 pub use decoder::{Decoder, Event, Memory, Request};
 pub use exception::Exception;
 pub use footprint::decoded_bytes;
+pub use handshake::Gate;
+pub use header::Header;
 pub use peers::Peers;
 pub use server::{Limits, serve};

@@ -48,10 +48,6 @@ impl Outbox {
         self.push_header(&pb::ResponseHeader { call_id: Some(call_id), exception, cell_block_meta: None }, 0);
     }
 
-    pub fn push_unframed(&mut self, bytes: &[u8]) {
-        self.tail.extend_from_slice(bytes);
-    }
-
     fn push_header(&mut self, header: &pb::ResponseHeader, body_len: usize) {
         let header_len = header.encoded_len();
         self.tail.put_u32((length_delimiter_len(header_len) + header_len + body_len) as u32);

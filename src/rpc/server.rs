@@ -1,24 +1,20 @@
 //! The RPC port, which serves every service.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
-use bytes::Buf;
 use tokio::{
     net::{TcpListener, TcpStream},
-    time::sleep,
+    time::timeout,
 };
 
 use super::{
-    Exception, Handler,
-    accept::{Acceptor, Stopping},
+    Exception, Gate, Handler, Header,
+    accept::{Acceptor, HANDSHAKE_TIMEOUT, Stopping},
     connection,
-    decoder::NO_CALL,
     dispatch::Dispatcher,
-    outbox::Outbox,
+    handshake,
+    stream::{Stream, Visitor},
 };
-
-/// A client that says nothing would otherwise keep its place among the connections.
-const FIRST_BYTE_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
@@ -42,30 +38,42 @@ impl Default for Limits {
 pub async fn serve<H: Handler, F: Future<Output = ()> + Send + 'static>(
     listener: TcpListener,
     handler: Arc<H>,
+    gate: Arc<Gate>,
     limits: Limits,
-    zookeeper: impl Fn(TcpStream, Stopping) -> F + Clone + Send + 'static,
+    zookeeper: impl Fn(Stream, Stopping) -> F + Clone + Send + 'static,
     stop: impl Future<Output = ()>,
 ) {
     let Limits { max_connections, .. } = limits;
-    let mut refusal = Outbox::default();
-    refusal.push_exception(NO_CALL, &Exception::overloaded(format!("The server has {max_connections} connections")));
-    let dispatcher = Arc::new(Dispatcher::new(handler, limits));
-    let serve_connection = |stream: TcpStream, mut stopping: Stopping| {
-        let (dispatcher, zookeeper, mut first) = (dispatcher.clone(), zookeeper.clone(), [0]);
+    let refusal = handshake::refusal(&Exception::overloaded(format!("The server has {max_connections} connections")));
+    let dispatcher = Arc::new(Dispatcher::new(handler, gate, limits));
+    let serve_connection = |socket, mut stopping: Stopping| {
+        let (dispatcher, zookeeper) = (dispatcher.clone(), zookeeper.clone());
         async move {
-            tokio::select! {
+            // Boxed, so that a connection does not keep the handshake's room.
+            let opened = tokio::select! {
                 biased;
-                // The high byte of a length, or the start of a word such as "ruok". Ours is the H of "HBas".
-                peeked = stream.peek(&mut first) => match (peeked, first) {
-                    (Ok(1), [0 | b'a'..=b'z']) => zookeeper(stream, stopping).await,
-                    _ => connection::serve(stream, dispatcher, stopping).await,
-                },
-                _ = &mut stopping => {}
-                () = sleep(FIRST_BYTE_TIMEOUT) => {}
+                opened = timeout(HANDSHAKE_TIMEOUT, Box::pin(open(socket, &dispatcher))) => opened,
+                _ = &mut stopping => return,
+            };
+            match opened {
+                Ok(Some((stream, Some(header)))) => connection::serve(stream, header, dispatcher, stopping).await,
+                Ok(Some((stream, None))) => zookeeper(stream, stopping).await,
+                Ok(None) => {}
+                Err(_) => tracing::info!("closing an RPC connection that has not finished its handshake"),
             }
         }
     };
-    Acceptor { name: "RPC", max_connections, refusal: refusal.chunk().to_vec() }
-        .run(listener, stop, serve_connection)
-        .await;
+    Acceptor { name: "RPC", max_connections, refusal }.run(listener, stop, serve_connection).await;
+}
+
+/// A stream with no header is ZooKeeper's.
+async fn open<H: Handler>(socket: TcpStream, dispatcher: &Dispatcher<H>) -> Option<(Stream, Option<Header>)> {
+    let Dispatcher { handler, gate, limits, .. } = dispatcher;
+    let visitor = Visitor::receive(socket, &gate.policy).await.ok()?;
+    // The high byte of a length, or the start of a word such as "ruok". Our preambles begin with capitals.
+    if matches!(visitor.first_byte, 0 | b'a'..=b'z') {
+        return Some((visitor.stream, None));
+    }
+    let (stream, header) = gate.admit(visitor, || handler.cluster_id(), limits.max_request_bytes).await?;
+    Some((stream, Some(header)))
 }

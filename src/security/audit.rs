@@ -1,9 +1,20 @@
 //! The audit log: whoever was turned away, and whoever changed something other than rows.
 
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
 use super::Proof;
 
 /// Its events go to their own file if there is one, and are written at any `--log-level`.
 pub const TARGET: &str = "audit";
+
+/// Anyone can be denied as fast as the network allows, and must not fill the disk so.
+const MOST_DENIALS_A_SECOND: u64 = 1000;
+const MAX_TEXT_BYTES: usize = 1000;
+
+/// When the present second began, and its denials.
+static DENIALS: Mutex<Option<(Instant, u64)>> = Mutex::new(None);
 
 /// Any part may be a client's own text.
 pub struct Event<'a> {
@@ -23,11 +34,24 @@ impl Event<'_> {
     }
 
     pub fn denied(self) {
-        self.record("denied");
+        let mut denials = DENIALS.lock();
+        if let Some((_, count)) = denials.take_if(|(start, _)| start.elapsed() >= Duration::from_secs(1))
+            && count > MOST_DENIALS_A_SECOND
+        {
+            tracing::info!(target: TARGET, count = count - MOST_DENIALS_A_SECOND, "denials were left out");
+        }
+        let (_, count) = denials.get_or_insert_with(|| (Instant::now(), 0));
+        *count += 1;
+        if *count <= MOST_DENIALS_A_SECOND {
+            drop(denials);
+            self.record("denied");
+        }
     }
 
     fn record(self, outcome: &str) {
         let Self { user, proof, address, action, detail } = self;
+        let [user, action, detail] =
+            [user, action, detail].map(|text| &text[..text.floor_char_boundary(MAX_TEXT_BYTES)]);
         tracing::info!(target: TARGET, user, ?proof, address, action, detail, "{outcome}");
     }
 }

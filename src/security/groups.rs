@@ -1,20 +1,31 @@
 //! Users' groups, as Hadoop finds them: from a fixed list, or else from the operating system.
+//!
+//! The system is asked through `id`, since a static binary cannot load the modules that reach LDAP or SSSD.
 
 use std::{
     collections::HashMap,
-    sync::Arc,
+    process::Command,
+    sync::{Arc, LazyLock},
     time::{Duration, Instant},
 };
 
 use quick_cache::sync::Cache;
+use tokio::sync::Semaphore;
 
 /// As `hadoop.security.groups.cache.secs`.
 const LIFETIME: Duration = Duration::from_secs(300);
 const CACHED_USERS: usize = 10_000;
+static LOOKUPS: Semaphore = Semaphore::const_new(4);
 
 pub struct Groups {
     fixed: HashMap<String, Arc<[String]>>,
     found: Cache<String, (Arc<[String]>, Instant)>,
+}
+
+impl Default for Groups {
+    fn default() -> Self {
+        Self::new("")
+    }
 }
 
 impl Groups {
@@ -32,10 +43,14 @@ impl Groups {
         if let Some(groups) = self.fixed.get(user) {
             return groups.clone();
         }
-        if let Some((groups, _)) = self.found.get(user).filter(|(_, since)| since.elapsed() < LIFETIME) {
+        let cached = || self.found.get(user).filter(|(_, since)| since.elapsed() < LIFETIME).map(|(groups, _)| groups);
+        if let Some(groups) = cached() {
             return groups;
         }
-        // The system may ask a directory server.
+        let _turn = LOOKUPS.acquire().await;
+        if let Some(groups) = cached() {
+            return groups;
+        }
         let name = user.to_owned();
         let groups = tokio::task::spawn_blocking(move || of_system_user(&name)).await.unwrap_or_default();
         self.found.insert(user.to_owned(), (groups.clone(), Instant::now()));
@@ -43,7 +58,33 @@ impl Groups {
     }
 }
 
+/// Whoever runs this process.
+pub fn own_user() -> &'static str {
+    static NAME: LazyLock<String> = LazyLock::new(|| {
+        id(&["-un"]).map_or(rustix::process::geteuid().as_raw().to_string(), |name| name.trim().into())
+    });
+    &NAME
+}
+
 fn of_system_user(name: &str) -> Arc<[String]> {
-    let groups = uzers::get_user_by_name(name).and_then(|user| user.groups()).unwrap_or_default();
-    groups.iter().filter_map(|group| group.name().to_str().map(str::to_owned)).collect()
+    // `id` takes a number for a user's id. A directory's groups have spaces in their names.
+    let (list, separator) = if cfg!(target_os = "linux") { ("-Gnz", '\0') } else { ("-Gn", ' ') };
+    let listed = name.parse::<u32>().is_err().then(|| id(&[list, "--", name])).flatten().unwrap_or_default();
+    listed.trim_end().split(separator).filter(|group| !group.is_empty()).map(str::to_owned).collect()
+}
+
+/// `None` if it prints nothing. It fails for a group that has no name, but still lists the others.
+fn id(arguments: &[&str]) -> Option<String> {
+    String::from_utf8(Command::new("/usr/bin/id").args(arguments).output().ok()?.stdout)
+        .ok()
+        .filter(|it| !it.is_empty())
+}
+
+#[tokio::test]
+async fn the_list_wins_and_a_name_is_only_a_name() {
+    assert_eq!(*Groups::new("root= a, b;bob").of("root").await, ["a", "b"]);
+    assert_ne!(Groups::default().of("root").await.len(), 0);
+    for name in ["", "0", "--help", "root;id", "root\0", "no such user"] {
+        assert_eq!(Groups::default().of(name).await.len(), 0, "{name}");
+    }
 }

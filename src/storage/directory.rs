@@ -6,7 +6,7 @@ use std::{
     collections::HashSet,
     fs::{self, File, TryLockError},
     io::{self, ErrorKind, Write},
-    os::unix::fs::FileExt,
+    os::unix::fs::{FileExt, OpenOptionsExt},
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -76,8 +76,9 @@ impl Directory {
 
     fn create_file(&self, name: &str) -> Result<OpenFile> {
         let path = self.prepare(name)?;
-        let file = File::create(&path).map_err(failed("create", &path))?;
-        Ok(OpenFile { file, path })
+        let mode = if name.starts_with(super::SECRET_NAME) { 0o600 } else { 0o666 };
+        let file = File::options().write(true).create(true).truncate(true).mode(mode).open(&path);
+        Ok(OpenFile { file: file.map_err(failed("create", &path))?, path })
     }
 
     /// Gives the file its name only once it is durable.

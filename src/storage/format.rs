@@ -18,6 +18,8 @@ const RACERS: usize = 6;
 /// Storage has a log there from its first start on.
 pub const CATALOG_FOLDER: &str = "catalog";
 pub const WAL_FOLDER: &str = "wal";
+/// In a directory, only its owner can read this object.
+pub const SECRET_NAME: &str = "SECRET";
 
 /// Checks that the storage is ours, or makes it so if it is empty. Storage that holds anything else is left untouched.
 pub fn claim(storage: &dyn Storage) -> Result<()> {

@@ -27,7 +27,9 @@ pub use data_files::DataFiles;
 pub use directory::Directory;
 pub use disk_cache::DiskCache;
 pub use external::{ExternalRoots, Folder, Location};
-pub use format::{CATALOG_FOLDER, WAL_FOLDER, check_format, check_races, claim, claim_wal, restore_format};
+pub use format::{
+    CATALOG_FOLDER, SECRET_NAME, WAL_FOLDER, check_format, check_races, claim, claim_wal, restore_format,
+};
 pub use memory::MemoryDisk;
 pub use space::Space;
 

@@ -9,6 +9,7 @@ use super::{
 };
 
 pub const CLOSE_SESSION: i32 = -11;
+pub const SASL: i32 = 102;
 const EXISTS: i32 = 3;
 const GET_DATA: i32 = 4;
 const GET_ACL: i32 = 6;
@@ -21,7 +22,6 @@ const REMOVE_WATCHES: i32 = 18;
 const MULTI_READ: i32 = 22;
 const AUTH: i32 = 100;
 const SET_WATCHES: i32 = 101;
-const SASL: i32 = 102;
 const GET_EPHEMERALS: i32 = 103;
 const GET_ALL_CHILDREN_NUMBER: i32 = 104;
 const SET_WATCHES_2: i32 = 105;
@@ -48,7 +48,6 @@ impl Operation<'_> {
         match op {
             // Everyone may read everything and write nothing, so credentials make no difference.
             PING | AUTH | CLOSE_SESSION => {}
-            SASL => return Err(Code::AuthFailed),
             EXISTS | GET_DATA | GET_CHILDREN | GET_CHILDREN_2 => self.read(op, &mut body)?,
             MULTI_READ => self.multi_read(&mut body)?,
             GET_ACL => {

@@ -1,20 +1,24 @@
 //! The ZooKeeper port, and the task that owns each of its sockets.
 
-use std::{io, sync::Arc};
+use std::{future::poll_fn, io, sync::Arc};
 
 use parking_lot::Mutex;
 use tokio::{
     io::AsyncWriteExt,
-    net::{TcpListener, TcpStream},
+    net::TcpListener,
     sync::watch,
     task::yield_now,
-    time::{Instant, sleep_until, timeout_at},
+    time::{Instant, sleep_until, timeout, timeout_at},
 };
 
 use super::{History, Session, Step, Tree, View};
 use crate::{
     env::Env,
-    rpc::accept::{self, Acceptor, Stopping},
+    rpc::{
+        accept::{self, Acceptor, HANDSHAKE_TIMEOUT, Stopping},
+        stream::{Stream, Visitor},
+    },
+    security::Policy,
 };
 
 /// Past it, a new connection is closed at once.
@@ -28,23 +32,44 @@ pub struct Shim {
     tree: watch::Receiver<Arc<Tree>>,
     is_current: Arc<dyn Fn() -> bool + Send + Sync>,
     history: Arc<Mutex<History>>,
+    policy: Arc<Policy>,
     env: Env,
 }
 
 impl Shim {
     /// Unless `is_current` says that the tree can be trusted, it hangs up, so that clients try another of their quorum.
-    pub fn new(tree: watch::Receiver<Arc<Tree>>, is_current: impl Fn() -> bool + Send + Sync + 'static) -> Self {
+    pub fn new(
+        tree: watch::Receiver<Arc<Tree>>,
+        policy: Arc<Policy>,
+        is_current: impl Fn() -> bool + Send + Sync + 'static,
+    ) -> Self {
         let env = Env::system();
-        Self { history: Arc::new(Mutex::new(History::new(env.now()))), is_current: Arc::new(is_current), tree, env }
+        Self {
+            history: Arc::new(Mutex::new(History::new(env.now()))),
+            is_current: Arc::new(is_current),
+            tree,
+            policy,
+            env,
+        }
     }
 
     pub async fn serve(self, listener: TcpListener, stop: impl Future<Output = ()>) {
+        let serve_connection = |socket, stopping| {
+            let shim = self.clone();
+            async move {
+                if let Ok(Ok(visitor)) =
+                    timeout(HANDSHAKE_TIMEOUT, Box::pin(Visitor::receive(socket, &shim.policy))).await
+                {
+                    shim.serve_connection(visitor.stream, stopping).await;
+                }
+            }
+        };
         Acceptor { name: "ZooKeeper", max_connections: MAX_CONNECTIONS, refusal: Vec::new() }
-            .run(listener, stop, |stream, stopping| self.clone().serve_connection(stream, stopping))
+            .run(listener, stop, serve_connection)
             .await;
     }
 
-    pub async fn serve_connection(self, stream: TcpStream, stopping: Stopping) {
+    pub async fn serve_connection(self, stream: Stream, stopping: Stopping) {
         tokio::select! {
             outcome = converse(stream, self) => tracing::debug!(?outcome, "a ZooKeeper connection has ended"),
             _ = stopping => {}
@@ -59,8 +84,8 @@ impl Shim {
     }
 }
 
-async fn converse(mut stream: TcpStream, mut source: Shim) -> io::Result<()> {
-    let mut session = Session::new((source.env.random() >> 1).max(1) as i64, source.view());
+async fn converse(mut stream: Stream, mut source: Shim) -> io::Result<()> {
+    let mut session = Session::new((source.env.random() >> 1).max(1) as i64, source.view(), source.policy.clone());
     let mut deadline = Instant::now() + session.timeout();
     while (source.is_current)() {
         let mut out = Vec::new();
@@ -75,6 +100,7 @@ async fn converse(mut stream: TcpStream, mut source: Shim) -> io::Result<()> {
             }
         };
         timeout_at(deadline, stream.write_all(&out)).await??;
+        timeout_at(deadline, stream.flush()).await??;
         drop(out);
         match step {
             Step::Close => break,
@@ -82,10 +108,8 @@ async fn converse(mut stream: TcpStream, mut source: Shim) -> io::Result<()> {
             Step::NeedsBytes => tokio::select! {
                 biased;
                 () = sleep_until(deadline) => return Err(io::ErrorKind::TimedOut.into()),
-                ready = stream.readable() => match ready.and_then(|()| stream.try_read_buf(session.space())) {
-                    Ok(0) => return Ok(()),
-                    Err(error) if error.kind() != io::ErrorKind::WouldBlock => return Err(error),
-                    _ => {}
+                read = poll_fn(|context| stream.poll_receive(context, || session.space())) => if read? == 0 {
+                    return Ok(());
                 },
                 Ok(()) = source.tree.changed() => {}
             },

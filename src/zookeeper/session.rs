@@ -15,11 +15,14 @@ use bytes::{BufMut, BytesMut};
 use super::{
     View,
     jute::{Code, Reader, Writer, put_reply},
-    operations::{CLOSE_SESSION, Operation},
+    operations::{CLOSE_SESSION, Operation, SASL},
     watches::Watches,
     words,
 };
-use crate::rpc::inbox::Inbox;
+use crate::{
+    rpc::inbox::Inbox,
+    security::{Gssapi, Policy, Protections},
+};
 
 /// Twice the size at which clients split their watches over several requests. Past it the connection is closed.
 const MAX_FRAME_BYTES: u32 = 256 << 10;
@@ -46,11 +49,21 @@ pub struct Session {
     inbox: Inbox,
     view: Arc<View>,
     watches: Watches,
+    policy: Arc<Policy>,
+    exchange: Option<Box<Gssapi>>,
 }
 
 impl Session {
-    pub fn new(new_id: i64, view: Arc<View>) -> Self {
-        Self { new_id, timeout: None, inbox: Inbox::default(), view, watches: Watches::default() }
+    pub fn new(new_id: i64, view: Arc<View>, policy: Arc<Policy>) -> Self {
+        Self {
+            new_id,
+            timeout: None,
+            inbox: Inbox::default(),
+            view,
+            watches: Watches::default(),
+            policy,
+            exchange: None,
+        }
     }
 
     /// Where to put more bytes, within its capacity, after [`Step::NeedsBytes`].
@@ -112,8 +125,31 @@ impl Session {
 
     fn request(&mut self, mut request: Reader<'_>, out: &mut Vec<u8>) -> Result<Step, Code> {
         let (xid, op) = (request.i32()?, request.i32()?);
-        let body = Operation { view: &self.view, watches: &mut self.watches, request, out }.run(op);
+        let body = match op {
+            SASL => self.sasl(request.buffer()?).ok_or(Code::AuthFailed),
+            _ => Operation { view: &self.view, watches: &mut self.watches, request, out }.run(op),
+        };
         put_reply(out, xid, self.view.zxid, body.as_deref().map_err(|&code| code));
         Ok(if op == CLOSE_SESSION { Step::Close } else { Step::Answered })
+    }
+
+    /// A Java client with a JAAS file insists on Kerberos here, although it opens nothing that is not open to all.
+    /// Both ways the body is one token.
+    fn sasl(&mut self, token: &[u8]) -> Option<Vec<u8>> {
+        let mut body = Vec::new();
+        let (exchange, challenge) = match self.exchange.take() {
+            None => Gssapi::begin(self.policy.kerberos.as_ref()?, token, Protections::default()).ok()?,
+            Some(mut exchange) => match exchange.next_challenge().ok()? {
+                Some(challenge) => (*exchange, challenge),
+                None => {
+                    // The client waits for a last answer, with no token.
+                    body.put_i32(-1);
+                    return exchange.finish(token).ok().map(|_| body);
+                }
+            },
+        };
+        self.exchange = Some(exchange.into());
+        body.put_buffer(challenge);
+        Some(body)
     }
 }

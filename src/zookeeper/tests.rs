@@ -69,7 +69,7 @@ struct Client {
 impl Client {
     fn unconnected(tables: &[(&str, bool)]) -> Self {
         let mut history = History::new(NOW_MS);
-        let session = Session::new(99, history.view(&tree(tables), NOW_MS));
+        let session = Session::new(99, history.view(&tree(tables), NOW_MS), Default::default());
         Self { history, session, notifications: Vec::new(), zxid: 0 }
     }
 
@@ -288,7 +288,7 @@ async fn over_a_socket_changes_show_at_once_and_a_silent_session_ends() {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let mut stream = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
     let (trees, receiver) = watch::channel(tree(&[]));
-    tokio::spawn(Shim::new(receiver, || true).serve(listener, std::future::pending()));
+    tokio::spawn(Shim::new(receiver, Default::default(), || true).serve(listener, std::future::pending()));
     exchange(&mut stream, &connect(0, 6_000, 0, b"")).await;
 
     trees.send_replace(tree(&[("t", true)]));

@@ -59,3 +59,45 @@ fn completions_know_the_options() {
         assert!(String::from_utf8(grampus(&["completions", shell]).stdout).unwrap().contains("advertise-file"));
     }
 }
+
+#[test]
+fn monitors_get_what_they_name_or_are_told_why_not() {
+    let directory = tempfile::tempdir().unwrap();
+    let server = Server::start(serve(directory.path(), &[]));
+    let master = "Hadoop:service=HBase,name=Master,sub=Server";
+    for (path, status, ending) in [
+        (format!("/jmx?get={master}::numRegionServers"), "200", r#","numRegionServers":1}]}"#),
+        (format!("/jmx?get={master}::absent"), "404", "attribute\n"),
+        ("/jmx?qry=Hadoop".into(), "400", "512 bytes\n"),
+        (format!("/jmx?qry=*:{}", "*=*,".repeat(200)), "400", "512 bytes\n"),
+        ("/rs-status".into(), "200", "[]"),
+    ] {
+        let answer = server.ask("HTTP", &format!("GET {path} HTTP/1.0\r\n\r\n"));
+        assert!(&answer[9..12] == status && answer.ends_with(ending), "{path}: {answer}");
+    }
+}
+
+#[test]
+fn an_address_without_its_port_is_waited_for_until_the_input_ends() {
+    let directory = tempfile::tempdir().unwrap();
+    fs::write(directory.path().join("address"), "localhost").unwrap();
+    let mut command = serve(directory.path(), &["--advertise-file", "address", "--until-input-ends"]);
+    let ended = command.stdin(Stdio::null()).output().unwrap();
+    assert!(ended.status.success() && ended.stdout.is_empty(), "{ended:?}");
+}
+
+#[test]
+fn what_would_be_unsafe_or_a_surprise_is_refused() {
+    let directory = tempfile::tempdir().unwrap();
+    // No machine has that address, so nothing listens even where it is allowed.
+    for (arguments, cause) in [
+        (&["--bind", "192.0.2.1"][..], "pass --insecure"),
+        (&["--bind", "192.0.2.1", "-D", "hbase.security.authorization=true"], "pass --insecure"),
+        (&["--bind", "192.0.2.1", "--insecure"], "cannot listen"),
+        (&["--data", "Memory:test"], "memory: with nothing after it"),
+    ] {
+        let said = String::from_utf8(serve(directory.path(), arguments).output().unwrap().stderr).unwrap();
+        assert!(said.contains(cause), "{said}");
+    }
+    assert_eq!(fs::read_dir(&directory).unwrap().count(), 0);
+}

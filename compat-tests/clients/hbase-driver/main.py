@@ -17,7 +17,8 @@ def key(row: int) -> bytes:
 
 
 def value(family: bytes, row: int) -> bytes:
-    return b"%s%d" % (family, row)
+    # The driver misstates the length of a request of over 127 bytes.
+    return b"%s%d" % (family, row) * (1 + row % 50)
 
 
 def written(start: int, stop: int) -> list[tuple[bytes, Columns]]:

@@ -1,6 +1,6 @@
 //! [`Client`] against the server, and against peers that are none.
 
-use std::{collections::HashMap, future::pending, sync::Arc};
+use std::{collections::HashMap, future::pending};
 
 use tokio::{io::AsyncWriteExt, net::TcpListener, sync::Notify};
 
@@ -11,7 +11,7 @@ use crate::{
 };
 
 #[derive(Default)]
-struct Echo {
+pub struct Echo {
     gate: Notify,
 }
 
@@ -39,7 +39,14 @@ async fn connect() -> (Client, TcpListener) {
 async fn answers_find_their_calls_in_any_order() {
     let (mut client, listener) = connect().await;
     let echo = Arc::new(Echo::default());
-    tokio::spawn(serve(listener, Arc::clone(&echo), Limits::default(), |_, _| async {}, pending()));
+    tokio::spawn(serve(
+        listener,
+        Arc::clone(&echo),
+        gate(Policy::default()),
+        Limits::default(),
+        |_, _| async {},
+        pending(),
+    ));
 
     let waiting = client.send("Wait", &7u32, b"");
     let unknown = client.send("Nothing", &(), b"");

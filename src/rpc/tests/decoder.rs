@@ -1,5 +1,5 @@
 use super::*;
-use crate::rpc::{Decoder, Event, Memory, inbox::CHUNK_BYTES};
+use crate::rpc::{Decoder, Event, Header, Memory, inbox::CHUNK_BYTES};
 
 const MAX_REQUEST_BYTES: usize = 4 << 20;
 
@@ -23,78 +23,38 @@ fn describe(event: Event) -> String {
             format!("{} {} {}+{}", request.call_id, call.method, call.parameter.len(), call.cells.len())
         }
         Event::Refusal(call_id, exception) => format!("{} {}", call_id as i32, short(&exception.class)),
-        Event::Registry => "registry".into(),
-        Event::Unframed(bytes) => format!("{bytes:02x?}"),
     }
 }
 
 /// Expects the same events wherever the bytes are cut.
 #[track_caller]
-fn check(bytes: &[u8], expected: &[&str]) {
+fn check(header: &pb::ConnectionHeader, bytes: &[u8], expected: &[&str]) {
     for cut in 0..=bytes.len() {
-        let mut decoder = Decoder::new(MAX_REQUEST_BYTES);
+        let mut decoder = after(header);
         let events = [&bytes[..cut], &bytes[cut..]].map(|part| feed(&mut decoder, part, Memory::Available));
         assert_eq!(events.concat(), expected, "cut at {cut}");
     }
 }
 
+fn after(header: &pb::ConnectionHeader) -> Decoder {
+    Decoder::new(Header::parse(&header.encode_to_vec(), ([127, 0, 0, 1], 1).into()).unwrap(), MAX_REQUEST_BYTES)
+}
+
 fn connected() -> Decoder {
-    let mut decoder = Decoder::new(MAX_REQUEST_BYTES);
-    assert!(feed(&mut decoder, &handshake(&header()), Memory::Available).is_empty());
-    decoder
-}
-
-fn first_event(bytes: &[u8]) -> Event {
-    let mut decoder = Decoder::new(MAX_REQUEST_BYTES);
-    decoder.space().put_slice(bytes);
-    decoder.next(Memory::Available).unwrap()
+    after(&header())
 }
 
 #[test]
-fn requests_and_pings_follow_the_handshake() {
-    let bytes =
-        [handshake(&header()), request(0, "Get", b"abc", b""), vec![0xFF; 4], request(300, "Multi", b"", b"cells")];
-    check(&bytes.concat(), &["0 Get 3+0", "300 Multi 0+5"]);
-}
-
-#[test]
-fn each_preamble_has_its_answer() {
-    let rest = [frame(&header().encode_to_vec()), request(1, "Get", b"", b"")].concat();
-    check(b"Regist", &["registry", "closed"]);
-    check(&[b"Securi", PREAMBLE, &rest].concat(), &["-1 ipc.SecurityNotEnabledException", "1 Get 0+0"]);
-    for sasl in [b"HBas\x00\x51", b"HBas\x00\x52"] {
-        check(&[&sasl[..], &frame(b"token"), &rest].concat(), &["[00, 00, 00, 00, ff, ff, ff, a8]", "1 Get 0+0"]);
-    }
-    check(b"HBas\x01\x50", &["-1 ipc.WrongVersionException", "closed"]);
-    check(b"HBas\x00\x07", &["-1 ipc.BadAuthException", "closed"]);
-    check(b"GET / HTTP/1.1", &["-1 ipc.FatalConnectionException", "closed"]);
-    let Event::Refusal(_, exception) = first_event(b"GET\n/ ") else { panic!() };
-    assert_eq!(exception.message, "Expected HEADER=HBas but received HEADER=GET\\x0A");
-}
-
-#[test]
-fn a_header_that_names_something_unknown_is_fatal_and_says_what() {
-    let other = Some("com.example.Other".to_string());
-    for (what, header) in [
-        ("service", pb::ConnectionHeader { service_name: other.clone(), ..header() }),
-        ("cell block codec", pb::ConnectionHeader { cell_block_codec_class: other.clone(), ..header() }),
-        ("cell block compressor", pb::ConnectionHeader { cell_block_compressor_class: other.clone(), ..header() }),
-    ] {
-        check(&handshake(&header), &["-1 ipc.FatalConnectionException", "closed"]);
-        let Event::Refusal(_, exception) = first_event(&handshake(&header)) else { panic!() };
-        assert_eq!(exception.message, format!("Grampus does not implement the {what} 'com.example.Other'"));
-    }
-    check(&[PREAMBLE, &frame(b"\xFF")].concat(), &["-1 ipc.FatalConnectionException", "closed"]);
-    check(&[PREAMBLE, b"\x00\x01\x00\x00"].concat(), &["-1 ipc.FatalConnectionException", "closed"]);
+fn pings_may_come_between_requests() {
+    let bytes = [request(0, "Get", b"abc", b""), vec![0xFF; 4], request(300, "Multi", b"", b"cells")];
+    check(&header(), &bytes.concat(), &["0 Get 3+0", "300 Multi 0+5"]);
 }
 
 #[test]
 fn a_version_may_come_as_text_alone() {
     for (text, version) in [("1.2.6-cdh5", Some((1, 2))), ("2", Some((2, 0))), ("gohbase", None)] {
         let version_info = Some(pb::VersionInfo { version: text.into(), ..Default::default() });
-        let bytes = [handshake(&pb::ConnectionHeader { version_info, ..header() }), request(1, "Get", b"", b"")];
-        let Event::Request(request) = first_event(&bytes.concat()) else { panic!() };
-        assert_eq!(request.call.peer.version, version);
+        assert_eq!(after(&pb::ConnectionHeader { version_info, ..header() }).peer().version, version);
     }
 }
 
@@ -102,8 +62,7 @@ fn a_version_may_come_as_text_alone() {
 fn a_malformed_request_fails_alone_if_its_id_can_be_read() {
     let cut_short = |bytes: Vec<u8>| frame(&bytes[4..bytes.len() - 1]);
     let bytes = [
-        handshake(&header()),
-        cut_short(request(1, "Get", b"abc", b"")),
+        cut_short(request(1, "Get", b"", b"")),
         cut_short(request(2, "Multi", b"abc", b"cells")),
         request(3, &"x".repeat(257), b"", b""),
         frame(b"\x02\x08\x04"),
@@ -113,18 +72,24 @@ fn a_malformed_request_fails_alone_if_its_id_can_be_read() {
     let refused = [1, 2, 3, 4].map(|call_id| format!("{call_id} DoNotRetryIOException"));
     let mut expected = refused.each_ref().map(String::as_str).to_vec();
     expected.extend(["5 Get 0+0", "-1 ipc.FatalConnectionException", "closed"]);
-    check(&bytes.concat(), &expected);
+    check(&header(), &bytes.concat(), &expected);
 
-    let no_codec = handshake(&pb::ConnectionHeader { cell_block_codec_class: None, ..header() });
-    check(&[no_codec, request(1, "Multi", b"", b"cells")].concat(), &["1 DoNotRetryIOException"]);
+    let no_codec = pb::ConnectionHeader { cell_block_codec_class: None, ..header() };
+    check(&no_codec, &request(1, "Multi", b"", b"cells"), &["1 DoNotRetryIOException"]);
+}
+
+#[test]
+fn a_parameter_with_no_cells_after_it_ends_with_its_frame() {
+    let bytes = request(1, "Get", b"abc", b"");
+    check(&header(), &frame(&bytes[4..bytes.len() - 1]), &["1 Get 2+0"]);
 }
 
 #[test]
 fn an_oversized_request_is_refused_from_its_header() {
     let start = &request(9, "Multi", b"", &vec![0; MAX_REQUEST_BYTES])[..40];
-    check(&[&handshake(&header()), start].concat(), &["9 exceptions.RequestTooBigException", "closed"]);
-    let old_client = handshake(&pb::ConnectionHeader { version_info: None, ..header() });
-    check(&[&old_client, start].concat(), &["9 DoNotRetryIOException", "closed"]);
+    check(&header(), start, &["9 exceptions.RequestTooBigException", "closed"]);
+    let old_client = pb::ConnectionHeader { version_info: None, ..header() };
+    check(&old_client, start, &["9 DoNotRetryIOException", "closed"]);
 
     let endless_header = [b"\x7F\xFF\xFF\xFF\xFF\xFF\xFF\x7F", &[0; CHUNK_BYTES][..]].concat();
     assert_eq!(

@@ -2,10 +2,7 @@
 
 use std::{
     net::SocketAddr,
-    sync::{
-        Arc,
-        atomic::{AtomicUsize, Ordering::Relaxed},
-    },
+    sync::atomic::{AtomicUsize, Ordering::Relaxed},
     time::Duration,
 };
 
@@ -65,9 +62,10 @@ impl Server {
         let address = listener.local_addr().unwrap();
         let mock = Arc::new(Mock { gate: Semaphore::new(0), started: 0.into(), finished: 0.into() });
         let (stop, stopped) = oneshot::channel();
-        let task = tokio::spawn(serve(listener, Arc::clone(&mock), limits, |_, _| async {}, async {
-            stopped.await.unwrap_or(())
-        }));
+        let task =
+            tokio::spawn(serve(listener, Arc::clone(&mock), gate(Policy::default()), limits, |_, _| async {}, async {
+                stopped.await.unwrap_or(())
+            }));
         Self { address, mock, stop, task }
     }
 

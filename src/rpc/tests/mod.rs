@@ -2,13 +2,28 @@
 
 mod client;
 mod decoder;
+mod handshake;
 mod loopback;
+
+use std::sync::Arc;
 
 use bytes::BufMut;
 use hbase_protos as pb;
 use prost::Message;
 
+use super::Gate;
+use crate::{
+    env::Env,
+    security::{Policy, Secret},
+    storage::MemoryDisk,
+};
+
 const PREAMBLE: &[u8] = b"HBas\x00\x50";
+
+/// With a secret of its own.
+fn gate(policy: Policy) -> Arc<Gate> {
+    Arc::new(Gate { policy: policy.into(), secret: Secret::new(Env::system(), Arc::new(MemoryDisk::new(1 << 20))) })
+}
 
 fn frame(body: &[u8]) -> Vec<u8> {
     [&(body.len() as u32).to_be_bytes(), body].concat()

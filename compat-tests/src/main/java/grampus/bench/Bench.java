@@ -1,6 +1,7 @@
 package grampus.bench;
 
 import grampus.harness.Arguments;
+import grampus.harness.Authority;
 import grampus.harness.Meter;
 import grampus.harness.Server;
 import java.io.IOException;
@@ -21,6 +22,9 @@ public final class Bench {
   private final Options options;
   private final Journal journal;
   private boolean hasFailed;
+
+  /** Workloads that agree on it share a process. */
+  private record Setup(List<String> arguments, boolean hasTls) {}
 
   private Bench(Options options, Journal journal) {
     this.options = options;
@@ -46,10 +50,15 @@ public final class Bench {
 
   private void run() throws IOException, InterruptedException {
     for (Contender contender : options.contenders()) {
-      Map<List<String>, List<Workload>> byArguments = options.workloads().stream().collect(Collectors.groupingBy(
-          each -> contender.argumentsFor(each, options), LinkedHashMap::new, Collectors.toList()));
-      for (Map.Entry<List<String>, List<Workload>> process : byArguments.entrySet()) {
-        try (Server server = contender.tuned(process.getKey(), options)) {
+      Map<Setup, List<Workload>> bySetup = options.workloads().stream().collect(Collectors.groupingBy(
+          each -> new Setup(contender.argumentsFor(each, options), each.isOverTls()), LinkedHashMap::new,
+          Collectors.toList()));
+      for (Map.Entry<Setup, List<Workload>> process : bySetup.entrySet()) {
+        try (Server server = contender.tuned(process.getKey().arguments(), options)) {
+          if (process.getKey().hasTls()) {
+            new Authority(server.scratch("keys")).issue("bench", Authority.LOOPBACK_NAMES)
+                .secure(server, "bench.p12", "trust.p12");
+          }
           run(process.getValue(), contender, server.start());
         }
       }

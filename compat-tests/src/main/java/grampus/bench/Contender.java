@@ -102,7 +102,6 @@ enum Contender {
     this.kind = kind;
   }
 
-  /** Workloads with equal arguments share a process. */
   List<String> argumentsFor(Workload workload, Options options) {
     Shape shape = workload.shape();
     return shape.isCached() ? arguments(workload.sync(), options)

@@ -100,7 +100,11 @@ record Section(String name, List<Workload> workloads) {
           calls("short-scan-uncached", UNCACHED, NONE, Reads::shortScan),
           rows("full-scan-uncached-zstd", UNCACHED_ZSTD, NONE, Reads::fullScan),
           calls("get-uncached-zstd", UNCACHED_ZSTD, NONE, Reads::get),
-          calls("short-scan-uncached-zstd", UNCACHED_ZSTD, NONE, Reads::shortScan)));
+          calls("short-scan-uncached-zstd", UNCACHED_ZSTD, NONE, Reads::shortScan)),
+      new Section("tls",
+          calls("get-32", BASE, ROW_INDEX_V1, Reads::get).overTls(),
+          calls("short-scan", BASE, ROW_INDEX_V1, Reads::shortScan).overTls(),
+          rows("full-scan", BASE, NONE, Reads::fullScan).overTls()));
 
   private interface EitherSetup {
     Job.Either prepare(Fixture fixture) throws IOException;
@@ -112,12 +116,12 @@ record Section(String name, List<Workload> workloads) {
 
   /** Many threads, counted in calls. */
   private static Workload calls(String name, Shape shape, DataBlockEncoding encoding, Setup setup) {
-    return new Workload(name, "call", MAX_THREADS, BUFFERED, encoding, setup, shape, false);
+    return new Workload(name, "call", MAX_THREADS, BUFFERED, encoding, setup, shape, false, false);
   }
 
   /** One thread, counted in rows. */
   private static Workload rows(String name, Shape shape, DataBlockEncoding encoding, Setup setup) {
-    return new Workload(name, "row", 1, BUFFERED, encoding, setup, shape, false);
+    return new Workload(name, "row", 1, BUFFERED, encoding, setup, shape, false, false);
   }
 
   private static Workload lone(String name, Sync sync, DataBlockEncoding encoding, Setup setup) {
@@ -125,7 +129,7 @@ record Section(String name, List<Workload> workloads) {
   }
 
   private static Workload async(String name, Sync sync, DataBlockEncoding encoding, EitherSetup setup) {
-    return new Workload(name, "call", MAX_THREADS, sync, encoding, setup::prepare, BASE, true);
+    return new Workload(name, "call", MAX_THREADS, sync, encoding, setup::prepare, BASE, true, false);
   }
 
   private static Workload ycsb(Ycsb.Mix mix) {

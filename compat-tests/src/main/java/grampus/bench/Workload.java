@@ -11,7 +11,7 @@ import org.apache.hadoop.hbase.io.encoding.DataBlockEncoding;
  * @param hbaseEncoding the one that suits HBase: its row index speeds up seeks, and slows loads and long scans
  */
 record Workload(String name, String operation, int threads, Sync sync, DataBlockEncoding hbaseEncoding, Setup setup,
-    Shape shape, boolean isAsync) {
+    Shape shape, boolean isAsync, boolean isOverTls) {
   /** When a write is acknowledged: once the kernel has it, or once the disk has. */
   enum Sync {
     BUFFERED, FSYNC
@@ -26,6 +26,10 @@ record Workload(String name, String operation, int threads, Sync sync, DataBlock
 
   /** On the base table, through the blocking client. */
   Workload(String name, String operation, int threads, Sync sync, DataBlockEncoding hbaseEncoding, Setup setup) {
-    this(name, operation, threads, sync, hbaseEncoding, setup, Shape.BASE, false);
+    this(name, operation, threads, sync, hbaseEncoding, setup, Shape.BASE, false, false);
+  }
+
+  Workload overTls() {
+    return new Workload(name + "-tls", operation, threads, sync, hbaseEncoding, setup, shape, isAsync, true);
   }
 }

@@ -41,6 +41,8 @@ public record Connector(String name, String mainClass, int jdk, List<Jars> jars)
       "org.apache.zookeeper:zookeeper:3.5.7", "org.slf4j:slf4j-simple:2.0.6")
       .without("(slf4j-log4j12|slf4j-reload4j|log4j-over-slf4j|netty-transport-native-epoll-4.1.45).*");
 
+  public static final Connector TOKEN_JOB = new Connector("token-job", "TokenJob", 17, List.of(MAPREDUCE));
+
   static final List<Connector> ALL = List.of(
       new Connector("spark", "SparkJobs", 17, SPARK),
       new Connector("mapreduce", "MapReduceTools", 17, List.of(MAPREDUCE)),

@@ -11,8 +11,8 @@ import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.IntStream;
 
 /** Ports on 127.0.0.1. */
-final class Loopback {
-  static final String HOST = "127.0.0.1";
+public final class Loopback {
+  public static final String HOST = "127.0.0.1";
 
   /**
    * Below the kernel's ephemeral range, so that no outgoing connection takes the port of a server that is restarting.
@@ -23,7 +23,7 @@ final class Loopback {
   private Loopback() {}
 
   /** The first of {@code count} consecutive free ports. */
-  static int freePorts(int count) {
+  public static int freePorts(int count) {
     while (true) {
       int first = NEXT_PORT.getAndAdd(count);
       if (IntStream.range(first, first + count).allMatch(Loopback::isFree)) {

@@ -40,6 +40,7 @@ public final class Server implements AutoCloseable {
   private final Path folder;
   private final List<String> arguments = new ArrayList<>();
   private final Map<String, String> environment = new HashMap<>();
+  private final Map<String, String> clientSettings = new HashMap<>();
   /** ZooKeeper's port. The next two are HTTP and RPC, or HBase's master and region server. */
   private final int firstPort = Loopback.freePorts(3);
   /** A cluster's other nodes. They start after this one first has, and run until it is closed. */
@@ -109,6 +110,13 @@ public final class Server implements AutoCloseable {
   /** Adds a setting of hbase-site.xml, in the form that this kind of server takes. */
   public Server setting(String key, Object value) {
     return kind == Kind.HBASE ? arguments(key + "=" + value) : arguments("-D", key + "=" + value);
+  }
+
+  /** Adds a {@code key=value} that its clients are given too. */
+  public Server sharedSetting(String setting) {
+    String[] parts = setting.split("=", 2);
+    clientSettings.put(parts[0], parts[1]);
+    return setting(parts[0], parts[1]);
   }
 
   /** Starts through a command, such as taskset. It must exec the server, so that signals reach it. */
@@ -220,11 +228,12 @@ public final class Server implements AutoCloseable {
     return child.log();
   }
 
-  /** A new client configuration: the defaults, and where ZooKeeper is. */
+  /** A new client configuration: the defaults, the shared settings, and where ZooKeeper is. */
   public Configuration configuration() {
     Configuration configuration = HBaseConfiguration.create();
     configuration.set(HConstants.ZOOKEEPER_QUORUM, Loopback.HOST);
     configuration.setInt(HConstants.ZOOKEEPER_CLIENT_PORT, zookeeperPort());
+    clientSettings.forEach(configuration::set);
     return configuration;
   }
 

@@ -9,6 +9,7 @@ import java.util.List;
 import java.util.Set;
 import java.util.TreeSet;
 import org.apache.hadoop.hbase.protobuf.generated.AccessControlProtos;
+import org.apache.hadoop.hbase.protobuf.generated.AuthenticationProtos;
 import org.apache.hadoop.hbase.protobuf.generated.MultiRowMutationProtos;
 import org.apache.hadoop.hbase.shaded.protobuf.generated.RPCProtos;
 import org.apache.hbase.thirdparty.com.google.common.reflect.ClassPath;
@@ -46,6 +47,7 @@ class ProtosTest {
     }
     // Coprocessor services are only in the jar that uses the unshaded protobuf.
     files.add(FileDescriptorProto.parseFrom(MultiRowMutationProtos.getDescriptor().toProto().toByteArray()));
+    files.add(FileDescriptorProto.parseFrom(AuthenticationProtos.getDescriptor().toProto().toByteArray()));
     files.add(FileDescriptorProto.parseFrom(AccessControlProtos.getDescriptor().toProto().toByteArray()));
     stock = declarations(files);
   }
