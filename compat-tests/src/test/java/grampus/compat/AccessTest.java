@@ -15,6 +15,7 @@ import static org.apache.hadoop.hbase.security.access.Permission.Action.READ;
 import static org.apache.hadoop.hbase.security.access.Permission.Action.WRITE;
 import static org.apache.hadoop.hbase.util.Bytes.toBytes;
 import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import com.google.protobuf.ByteString;
@@ -223,7 +224,7 @@ class AccessTest {
   }
 
   @Test
-  void aRevocationHoldsAtOnceAndAfterAKill() throws Throwable {
+  void aRevocationHoldsAtOnceAndAfterAKillAndIsAudited() throws Throwable {
     try (Server server = Guarded.server(Kind.DIRECTORY).start(); Fixture root = new Fixture(server);
         Connection ann = Guarded.connect(root, "ann")) {
       TableName name = root.create(schema("fg")).getName();
@@ -232,10 +233,22 @@ class AccessTest {
       table.put(put("r", "f:q=1"));
       AccessControlClient.revoke(root.connection, name, "ann", null, null, WRITE);
       assertDenied(() -> table.put(put("r", "f:q=2")));
+      List<String> log = server.log().lines().toList();
+      assertTrue(log.stream().anyMatch(line -> line.matches(".*allowed.*Revoke.*holder=ann, actions=W.*")), "" + log);
+      assertTrue(log.stream().anyMatch(line -> line.matches(".*denied.*ann.*Mutate.*action=WRITE.*")), "" + log);
+      assertFalse(log.stream().anyMatch(line -> line.matches(".*allowed.*(Mutate|IsMasterRunning).*")), "" + log);
+
       server.kill();
       server.start();
       assertEquals("f:q=1", Cells.read(table, "r"));
       assertDenied(() -> table.put(put("r", "f:q=2")));
+
+      // With the controller named and nothing more, rights are only kept.
+      server.stop();
+      server.setting("hbase.security.authorization", false).start();
+      table.put(put("r", "f:q=2"));
+      assertTrue(Cells.read(ann.getTable(ACL_TABLE_NAME), name.toString()).contains("l:ann=R"));
+      assertFalse(root.admin.getSecurityCapabilities().contains(SecurityCapability.AUTHORIZATION));
     }
   }
 
