@@ -107,7 +107,8 @@ class PolicyMigrationTest {
     for (QuotaSettings quota : List.of(throttleUser("ann", REQUEST_NUMBER, 1000, SECONDS),
         throttleUser("ann", ORDERS, READ_SIZE, 1 << 20, MINUTES), throttleUser("ann", "shop", READ_SIZE, 7, MINUTES),
         throttleUser("gone", REQUEST_NUMBER, 1, SECONDS), bypassGlobals("bob", true),
-        throttleTable(ORDERS, REQUEST_NUMBER, 5000, SECONDS), throttleRegionServer("all", REQUEST_NUMBER, 9000, SECONDS),
+        throttleTable(ORDERS, REQUEST_NUMBER, 5000, SECONDS),
+        throttleRegionServer("all", REQUEST_NUMBER, 9000, SECONDS),
         limitTableSpace(ORDERS, 1 << 30, SpaceViolationPolicy.NO_INSERTS),
         limitNamespaceSpace("shop", 1L << 40, SpaceViolationPolicy.DISABLE))) {
       hbase.admin.setQuota(quota);
@@ -134,6 +135,7 @@ class PolicyMigrationTest {
   }
 
   private static String run(Server grampus, Server hbase, String command) throws IOException {
-    return CommandLine.run("grampus " + command, Map.of("GRAMPUS_DATA", grampus.data(), "ROOT", hbase.data() + "/root"));
+    return CommandLine.run("grampus " + command,
+        Map.of("GRAMPUS_DATA", grampus.data(), "ROOT", hbase.data() + "/root"));
   }
 }
