@@ -9,7 +9,7 @@ use crate::{
     error::{Error, Result},
     rpc::Peer,
     schema::TableName,
-    security::{Proof, audit::Event},
+    security::Proof,
 };
 
 #[derive(Clone, Debug)]
@@ -97,7 +97,7 @@ impl Caller {
     pub fn deny(&self, action: &str, why: impl fmt::Display) -> Error {
         let (why, mut last) = (why.to_string(), self.last_denial.lock());
         if *last != why {
-            self.event(action, &why).denied();
+            self.peer.event(action, &why).denied();
             last.clone_from(&why);
         }
         let user = self.peer.user.escape_debug().to_string();
@@ -106,9 +106,5 @@ impl Caller {
 
     pub(super) fn who(&self) -> Who<'_> {
         Who { user: &self.peer.user, groups: &self.groups }
-    }
-
-    pub(super) fn event<'a>(&'a self, action: &'a str, detail: &'a str) -> Event<'a> {
-        Event { user: &self.peer.user, proof: self.peer.proof, address: &self.peer.address, action, detail }
     }
 }

@@ -6,7 +6,7 @@ use hbase_protos::{self as pb, permission::Type};
 
 use super::{Access, Caller, names};
 use crate::{
-    catalog::{Actions, Change, Grant, Place, Right, Scope, holder_name},
+    catalog::{ACL_TABLE, Actions, Change, Grant, Place, Right, Scope, holder_name},
     error::{Error, Result},
     rpc::{Call, Peer, Reply},
     schema::{TableName, Values},
@@ -15,6 +15,8 @@ use crate::{
 
 /// Every node holds them all in memory.
 const MAX_RIGHTS: usize = 200_000;
+/// A change copies those of its scope, and the admin of one table must not use up the room of all.
+const MAX_RIGHTS_IN_SCOPE: usize = 10_000;
 /// For a table's name, a family and a qualifier together.
 const MAX_PLACE_LEN: usize = 4096;
 
@@ -55,7 +57,9 @@ impl Access {
     /// As in HBase, whoever creates, clones or alters a table is granted all of it, unless it names another `OWNER`.
     pub fn owner_grants(&self, peer: &Peer, table: &TableName, schema: &pb::TableSchema) -> Vec<Change> {
         let own_name = Some(peer.user.as_bytes()).filter(|name| !name.starts_with(b"@"));
-        let owner = Values::of_table(schema).get("OWNER").or(own_name).filter(|_| self.keeps_rights());
+        let owner = Values::of_table(schema).get("OWNER").or(own_name);
+        // A right to a table of that name would be read as a global one.
+        let owner = owner.filter(|_| self.keeps_rights() && table.as_str() != ACL_TABLE);
         let grant =
             |holder| Right { holder, place: Scope::Table(table.clone()).into(), actions: Actions::ALL }.to_grant();
         owner.into_iter().flat_map(holder_name).map(grant).map(Change::Grant).collect()
@@ -64,7 +68,7 @@ impl Access {
     /// Whether the user has all the actions of each permission.
     pub(super) async fn test(&self, caller: &Caller, request: &pb::HasUserPermissionsRequest) -> Result<Vec<bool>> {
         let other = match &request.user_name {
-            Some(user) if *user != caller.peer.user => {
+            Some(user) if *user != caller.peer.user && !request.permission.is_empty() => {
                 let user = String::from_utf8_lossy(user).into_owned();
                 Some(self.caller(&Arc::new(Peer { user, proof: Proof::Claim, ..(*caller.peer).clone() })).await)
             }
@@ -98,11 +102,24 @@ impl Access {
         Ok(rights)
     }
 
+    pub fn check_room_for(&self, grants: usize) -> Result<()> {
+        if grants > 0 && self.node.catalog.rights().count() + grants > MAX_RIGHTS {
+            Err(too_many(MAX_RIGHTS))
+        } else {
+            Ok(())
+        }
+    }
+
     fn check_room(&self, right: &Right) -> Result<()> {
         if right.actions == Actions::NONE {
             return Err(Error::Invalid("A grant needs at least one of the actions RWXCA".into()));
-        } else if self.node.catalog.rights().count() >= MAX_RIGHTS {
-            return Err(Error::Invalid(format!("There are {MAX_RIGHTS} grants, and may be no more. Grant to groups")));
+        }
+        let held = self.node.catalog.rights().in_scope(&right.place.scope);
+        if !held.iter().any(|it| it.holder == right.holder && it.place == right.place) {
+            if held.len() >= MAX_RIGHTS_IN_SCOPE {
+                return Err(too_many(MAX_RIGHTS_IN_SCOPE));
+            }
+            self.check_room_for(1)?;
         }
         check_len(&right.place)
     }
@@ -110,6 +127,10 @@ impl Access {
     async fn commit(&self, grant: Grant) -> Result<()> {
         self.node.commit_everywhere(vec![Change::Grant(grant)]).await
     }
+}
+
+fn too_many(limit: usize) -> Error {
+    Error::Invalid(format!("There would be over {limit} grants. Grant to groups"))
 }
 
 fn check_len(Place { scope, family, qualifier }: &Place) -> Result<()> {

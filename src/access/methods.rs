@@ -300,11 +300,7 @@ impl Access {
                 let asked = call.decode::<pb::RestoreSnapshotRequest>()?.snapshot;
                 let table = TableName::parse(asked.table())?;
                 let info = self.node.catalog.state().snapshot(&asked.name)?.info.clone();
-                let need = match caller.need_for_snapshot(&info) {
-                    Need::Nothing if self.node.is_enabled(&table).is_ok() => Need::table(table, ADMIN),
-                    Need::Nothing if table.as_str() != info.table => Need::namespace(table.namespace(), ADMIN),
-                    need => need,
-                };
+                let need = caller.need_to_restore(&info, &table, self.node.is_enabled(&table).is_err());
                 need.to_change(about_snapshot(&asked.name, asked.table()))
             }
             ExecProcedure => {
@@ -320,8 +316,8 @@ impl Access {
                 admin_changes(format_args!("{:.100} {:.300}", procedure.signature, procedure.instance()))
             }
 
-            Grant => self.grant_rule(call.decode::<pb::GrantRequest>()?.user_permission).await?,
-            Revoke => self.grant_rule(call.decode::<pb::RevokeRequest>()?.user_permission).await?,
+            Grant => self.grant_rule(call.decode::<pb::GrantRequest>()?.user_permission, caller).await?,
+            Revoke => self.grant_rule(call.decode::<pb::RevokeRequest>()?.user_permission, caller).await?,
             GetUserPermissions => Need::On(listed_place(&call.decode()?)?, ADMIN).to_look(),
             HasUserPermissions => match call.decode::<pb::HasUserPermissionsRequest>()? {
                 request if request.user_name.as_ref().is_none_or(|user| *user == caller.peer.user) => OPEN,
@@ -339,11 +335,12 @@ impl Access {
         })
     }
 
-    async fn grant_rule(&self, given: pb::UserPermission) -> Result<Rule> {
+    async fn grant_rule(&self, given: pb::UserPermission, caller: &Caller) -> Result<Rule> {
         let Right { holder, place, actions } = Right::from_proto(&given.user, &given.permission)?;
         let is_super = match holder.starts_with('@') {
             true => self.superusers_of(&self.options.load()).any(|name| *name == holder),
-            false => self.standing_of(&holder).await.1,
+            // Only one who may grant can have us look a name up.
+            false => caller.has(&Need::On(place.clone(), ADMIN)) && self.standing_of(&holder).await.1,
         };
         let what = format!("{place}, holder={}, actions={}", Escaped(holder.as_bytes()), actions.codes());
         let needs = [Need::On(place, ADMIN)].into_iter().chain(is_super.then_some(Need::Superuser));
@@ -363,6 +360,14 @@ impl Caller {
     /// To see it or to delete it.
     pub fn need_for_snapshot(&self, info: &SnapshotInfo) -> Need {
         if info.owner.as_ref() == Some(&self.peer.user) { Need::Nothing } else { Need::global(ADMIN) }
+    }
+
+    pub fn need_to_restore(&self, info: &SnapshotInfo, table: &TableName, is_clone: bool) -> Need {
+        match self.need_for_snapshot(info) {
+            Need::Nothing if !is_clone => Need::table(table.clone(), ADMIN),
+            Need::Nothing if table.as_str() != info.table => Need::namespace(table.namespace(), ADMIN),
+            need => need,
+        }
     }
 }
 

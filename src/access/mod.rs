@@ -106,7 +106,7 @@ impl Access {
         };
         caller.require(&call.method, &rule.need)?;
         if let Some(detail) = rule.change {
-            caller.event(&call.method, &detail).allowed();
+            caller.peer.event(&call.method, &detail).allowed();
         }
         Ok(caller)
     }

@@ -210,9 +210,18 @@ impl State {
     fn put_table(&mut self, record: TableRecord) -> Result<()> {
         let descriptor = Arc::new(TableDescriptor::parse(record.schema)?);
         let regions = self.admit_regions(&descriptor.name, record.regions);
+        self.drop_rights_to_lost_families(&descriptor);
         self.drop_table(&descriptor.name);
         self.tables.insert(descriptor.name.clone(), Table { descriptor, is_enabled: record.is_enabled, regions });
         Ok(())
+    }
+
+    fn drop_rights_to_lost_families(&mut self, new: &TableDescriptor) {
+        if let Some(old) =
+            self.tables.get(&new.name).filter(|_| self.rights.has_any_in(&Scope::Table(new.name.clone())))
+        {
+            Arc::make_mut(&mut self.rights).drop_families(&old.descriptor, new);
+        }
     }
 
     fn admit_regions(&mut self, table: &TableName, records: Vec<RegionRecord>) -> BTreeMap<u64, StoredRegion> {
@@ -254,13 +263,11 @@ impl State {
 
     fn alter_table(&mut self, schema: pb::TableSchema) -> Result<()> {
         let descriptor = TableDescriptor::parse(schema)?;
+        self.drop_rights_to_lost_families(&descriptor);
         let table = table_mut(&mut self.tables, descriptor.name.as_str())?;
         for region in table.regions.values_mut() {
             let is_dropped = |file: &mut Reference| descriptor.family_index(&file.family).is_none();
             region.flushed.files.extract_if(.., is_dropped).for_each(|file| self.claims.remove([file.claim()]));
-        }
-        if self.rights.has_any_in(&Scope::Table(descriptor.name.clone())) {
-            Arc::make_mut(&mut self.rights).drop_families(&table.descriptor, &descriptor);
         }
         table.descriptor = Arc::new(descriptor);
         self.layout_version += 1;

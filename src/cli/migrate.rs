@@ -85,6 +85,9 @@ struct Owner {
     /// The server's hbase-site.xml, if it has TLS or Kerberos. --data must then name its storage too
     #[arg(long, env = "GRAMPUS_CONFIG", value_name = "FILE")]
     config: Option<PathBuf>,
+    /// One of the server's settings, as for serve
+    #[arg(short = 'D', env = "GRAMPUS_D", value_name = "KEY=VALUE", value_delimiter = '\n', hide_env_values = true)]
+    define: Vec<String>,
     /// Use a bucket that was not stopped cleanly. A server that is still running on it will exit
     #[arg(long, conflicts_with = "server")]
     take_over: bool,
@@ -141,7 +144,7 @@ fn run(owner: &Owner, work: Work) -> Result<()> {
 
 /// Whoever can read the storage needs no ticket.
 fn gate(owner: &Owner) -> Result<Option<Gate>> {
-    let Some(policy) = policy::take_for_caller(&mut Site::load(owner.config.as_deref(), &[])?)? else {
+    let Some(policy) = policy::take_for_caller(&mut Site::load(owner.config.as_deref(), &owner.define)?)? else {
         return Ok(None);
     };
     let storage = owner.data.places()?.0.visit(&Handle::current(), false)?;

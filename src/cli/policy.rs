@@ -38,23 +38,29 @@ pub fn take(site: &mut Site, host: &str) -> Result<Policy> {
     let groups: Option<String> = site.take("hadoop.user.group.static.mapping.overrides")?;
     let proxy_keys = site.keys_under(PROXY_PREFIX).into_iter();
     let proxy_lists = proxy_keys.map(|key| Ok((key[PROXY_PREFIX.len()..].to_owned(), site.take_list(&key)?)));
-    let policy = Policy {
+    let mut policy = Policy {
         proxy_users: ProxyUsers(proxy_lists.collect::<Result<_>>()?),
         tls: has_tls.then(|| tls(site, calls_over_tls)).transpose()?,
         calls_over_tls,
         rpc_needs_tls,
         http_needs_tls,
+        http_needs_proof: false,
         kerberos: wants_kerberos(site, "hbase.security.authentication")?.then(|| kerberos(site, host)).transpose()?,
         allows_simple: is_on(site, "hbase.ipc.server.fallback-to-simple-auth-allowed")?,
         protections: site.take("hbase.rpc.protection")?.unwrap_or_default(),
         token_lifetime: Duration::from_millis(site.take("hbase.auth.token.max.lifetime")?.unwrap_or(7 * 86_400_000)),
         groups: Groups::new(&groups.unwrap_or_default()),
     };
-    for key in ["hbase.security.authentication.ui", "hadoop.security.authentication"] {
-        if wants_kerberos(site, key)? && policy.kerberos.is_none() {
-            return Err(Error::CannotStart(format!("{key} asks for Kerberos: set hbase.security.authentication too")));
+    let mut asks_for_kerberos = |key: &str| match wants_kerberos(site, key)? {
+        true if policy.kerberos.is_none() => {
+            Err(Error::CannotStart(format!("{key} asks for Kerberos: set hbase.security.authentication too")))
         }
-    }
+        asks => Ok(asks),
+    };
+    asks_for_kerberos("hadoop.security.authentication")?;
+    policy.http_needs_proof = asks_for_kerberos("hbase.security.authentication.ui")?
+        || policy.authenticates()
+        || (http_needs_tls && policy.asks_certificate());
     if policy.protections != Default::default() && policy.kerberos.is_none() {
         return Err(Error::CannotStart("hbase.rpc.protection needs hbase.security.authentication=kerberos".into()));
     }
@@ -76,9 +82,8 @@ fn tls(site: &mut Site, is_for_rpc: bool) -> Result<Tls> {
         site.take_switch(key)?;
     }
     let mut protocols = site.take_list("hbase.rpc.tls.enabledProtocols")?;
-    // As in HBase, naming TLSv1.2 here leaves TLSv1.3 on.
-    let newest = site.take::<String>("hbase.rpc.tls.protocol")?.filter(|name| name == "TLSv1.3");
-    protocols.extend(newest.filter(|_| protocols.is_empty()));
+    let only = site.take::<String>("hbase.rpc.tls.protocol")?;
+    protocols.extend(only.filter(|_| protocols.is_empty()));
     Tls::load(TlsOptions {
         server,
         client,
@@ -111,7 +116,7 @@ fn kerberos(site: &mut Site, host: &str) -> Result<Kerberos> {
     site.take::<String>("hbase.security.authentication.spnego.kerberos.principal")?;
     let options = KerberosOptions {
         keytabs: given(site, &KEYTAB_KEYS)?,
-        principal: given(site, &PRINCIPAL_KEYS)?.swap_remove(0),
+        principals: given(site, &PRINCIPAL_KEYS)?,
         rules: site.take("hadoop.security.auth_to_local")?.unwrap_or_else(|| "DEFAULT".into()),
         clock_skew: Duration::from_secs(site.take::<u32>("grampus.kerberos.clockskew")?.unwrap_or(300).into()),
     };

@@ -89,7 +89,7 @@ async fn serve(settings: Arc<Settings>) -> Result<()> {
         tokio::spawn(shim.clone().serve(port.listener, stopped.clone()));
     }
     let services = Services::start(node.clone(), settings.clone());
-    let to_shim = move |stream, stopping| shim.clone().serve_connection(stream, stopping);
+    let to_shim = move |visitor, stopping| shim.clone().serve_connection(visitor, stopping);
     let calls = tokio::spawn(rpc::serve(rpc.listener, services.clone(), gate, settings.rpc_limits, to_shim, stopped));
     ready.get_or_init(|| services.for_http());
     greet(&node, &settings, addresses);

@@ -44,9 +44,11 @@ impl Site {
             site.add_xml(&text).map_err(|cause| unreadable(&cause))?;
         }
         for define in defines.iter().filter(|define| !define.trim().is_empty()) {
-            let (key, value) = define
-                .split_once('=')
-                .ok_or_else(|| Error::CannotStart(format!("-D takes KEY=VALUE, not {define:?}")))?;
+            // The rest may be a password.
+            let start = define.trim().split(|it: char| !it.is_alphanumeric() && !".-_".contains(it)).next();
+            let malformed =
+                || Error::CannotStart(format!("-D takes KEY=VALUE, and {:?} has no =", start.unwrap_or("")));
+            let (key, value) = define.split_once('=').ok_or_else(malformed)?;
             site.add(key, value);
         }
         site.refuse_security()?;

@@ -73,7 +73,7 @@ pub async fn check_user(
     if policy.http_needs_tls && !is_encrypted {
         return forbid(&"use https");
     }
-    if !policy.authenticates() {
+    if !policy.http_needs_proof {
         return next.run(request).await;
     }
     let ticket = request.headers().get(header::AUTHORIZATION).and_then(|value| value.to_str().ok());
@@ -86,12 +86,12 @@ pub async fn check_user(
             }
         }
         (_, Ok(Some(user))) => (user.clone(), Proof::Certificate, None),
-        (Some(_), _) => {
+        (_, Err(error)) => return forbid(error),
+        (Some(_), Ok(None)) => {
             let challenge = [(header::WWW_AUTHENTICATE, "Negotiate")];
             return (StatusCode::UNAUTHORIZED, challenge, "a Kerberos ticket is required\n").into_response();
         }
-        (None, Ok(None)) => return forbid(&"a client certificate is required"),
-        (None, Err(error)) => return forbid(error),
+        (None, Ok(None)) => return forbid(&"a client certificate with a common name is required"),
     };
     if !server.access.is_admin(&user).await {
         audit::Event { user: &user, proof, address: &address.to_string(), action: &action, detail: "no admin" }

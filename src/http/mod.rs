@@ -7,7 +7,10 @@ mod jmx;
 mod prometheus;
 mod vitals;
 
-use std::sync::{Arc, OnceLock};
+use std::{
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 use axum::{
     Extension,
@@ -39,6 +42,7 @@ use crate::{
 
 /// They share file descriptors with the WAL.
 const MAX_CONNECTIONS: usize = 256;
+const GUARDED_LIFETIME: Duration = Duration::from_secs(30);
 /// Room for a ticket in Base64.
 const MAX_HEAD_BYTES: usize = MAX_UNPROVEN_BYTES * 3 / 2;
 /// Answers are made on so many threads, which no client's scan can take.
@@ -110,11 +114,17 @@ pub async fn serve(listener: TcpListener, started: Started, policy: Arc<Policy>)
         async move {
             let Ok(Ok(visitor)) = timeout(HANDSHAKE_TIMEOUT, Visitor::receive(socket, &policy)).await else { return };
             let (certified_user, is_encrypted) = (visitor.certified_user(&policy).await, visitor.is_encrypted());
+            // Each request proves itself, so a connection that lasted would be one that anyone could keep.
+            let (is_kept, lifetime) =
+                if policy.http_needs_proof { (false, GUARDED_LIFETIME) } else { (true, Duration::MAX) };
             let client = Arc::new(Client { address: visitor.address, is_encrypted, certified_user, policy });
             let service = TowerToHyperService::new(router.layer(Extension(client)));
             let mut http = http1::Builder::new();
             http.timer(TokioTimer::new()).header_read_timeout(HANDSHAKE_TIMEOUT).max_buf_size(MAX_HEAD_BYTES);
-            drop(http.serve_connection(TokioIo::new(visitor.stream), service).await);
+            drop(
+                timeout(lifetime, http.keep_alive(is_kept).serve_connection(TokioIo::new(visitor.stream), service))
+                    .await,
+            );
         }
     };
     let refusal = b"HTTP/1.1 503 Service Unavailable\r\nconnection: close\r\ncontent-length: 0\r\n\r\n".to_vec();

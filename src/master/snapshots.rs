@@ -5,7 +5,7 @@ use hbase_protos as pb;
 use super::{EXPECTED_TIMEOUT_MS, Master, Nonce, Subject, checks::check_tracker, procedure};
 use crate::{
     access::Caller,
-    catalog::{Change, Grant, Snapshot, SnapshotInfo},
+    catalog::{ACL_TABLE, Change, Grant, Snapshot, SnapshotInfo},
     cell::Escaped,
     error::{Error, Result},
     rpc::{Call, Reply},
@@ -41,12 +41,15 @@ impl Master {
                 Reply::new(&pb::GetCompletedSnapshotsResponse { snapshots })
             }
             "DeleteSnapshot" => {
-                node.delete_snapshot(&call.decode::<pb::DeleteSnapshotRequest>()?.snapshot.name).await?;
+                // Judged again under the lock, as the name may have passed to another's snapshot.
+                let judge =
+                    |info: &SnapshotInfo| caller.require(&call.method, &caller.need_for_snapshot(info)).map(|()| true);
+                node.delete_snapshot_if(&call.decode::<pb::DeleteSnapshotRequest>()?.snapshot.name, judge).await?;
                 Reply::new(&pb::DeleteSnapshotResponse {})
             }
             "RestoreSnapshot" => procedure!(self, call, self.restore_class(request.snapshot.table()),
                 |request: RestoreSnapshotRequest| -> RestoreSnapshotResponse,
-                Subject::table_named(request.snapshot.table()), { self.restore_snapshot(call, request).await }),
+                Subject::table_named(request.snapshot.table()), { self.restore_snapshot(call, caller, request).await }),
             _ => return Ok(None),
         }))
     }
@@ -77,16 +80,19 @@ impl Master {
         exists.then_some(true).ok_or_else(|| Error::UnknownSnapshot(format!("{name:.300}")))
     }
 
-    async fn restore_snapshot(&self, call: &Call, request: pb::RestoreSnapshotRequest) -> Result<()> {
+    async fn restore_snapshot(&self, call: &Call, caller: &Caller, request: pb::RestoreSnapshotRequest) -> Result<()> {
         let table = TableName::parse(request.snapshot.table())?;
         self.node.namespace(table.namespace())?;
-        let restores_rights = request.restore_acl();
+        let restores_rights = request.restore_acl() && table.as_str() != ACL_TABLE;
         let tracker = request.custom_sft.filter(|tracker| !tracker.is_empty());
         tracker.as_deref().map(check_tracker).transpose()?;
         let grants = |Snapshot { info, table: record }: &Snapshot, is_clone| {
+            // Judged again, now that the snapshot and the table are locked.
+            caller.require(&call.method, &caller.need_to_restore(info, &table, is_clone))?;
+            self.access.check_room_for(if restores_rights { info.rights.len() } else { 0 })?;
             let kept = info.rights.iter().filter(|_| restores_rights).flat_map(Grant::to_right);
             let owners = if is_clone { self.access.owner_grants(&call.peer, &table, &record.schema) } else { vec![] };
-            kept.map(|right| Change::Grant(right.moved_to(&table).to_grant())).chain(owners).collect()
+            Ok(kept.map(|right| Change::Grant(right.moved_to(&table).to_grant())).chain(owners).collect())
         };
         self.node.restore_snapshot(&request.snapshot.name, &table, grants).await?;
         match tracker {

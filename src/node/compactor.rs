@@ -72,6 +72,9 @@ impl Node {
     /// It shows as running from now on. As in HBase, nothing is done while compactions are switched off.
     pub fn request_compaction(&self, region: &Arc<Region>, family: Option<&[u8]>, is_major: bool) -> Result<()> {
         let one = family.map(|family| region.family_index(family)).transpose()?;
+        if self.is_over_quota(region) {
+            return Err(Error::Invalid("Compactions are disallowed due to a space quota.".into()));
+        }
         if self.may_compact(region) {
             let families = one.map_or(0..region.table.families.len(), |index| index..index + 1);
             families.for_each(|family| region.request_compaction(family, is_major));
@@ -99,9 +102,14 @@ impl Node {
     }
 
     fn may_compact(&self, region: &Region) -> bool {
+        region.table.is_compaction_enabled
+            && !self.compactions.is_off.load(Ordering::Relaxed)
+            && !self.is_over_quota(region)
+    }
+
+    fn is_over_quota(&self, region: &Region) -> bool {
         let forbidden = Some(&SpaceViolationPolicy::NoWritesCompactions);
-        let is_forbidden = self.has_quotas() && self.catalog.quotas().violations.get(&region.info.table) == forbidden;
-        region.table.is_compaction_enabled && !self.compactions.is_off.load(Ordering::Relaxed) && !is_forbidden
+        self.has_quotas() && self.catalog.quotas().violations.get(&region.info.table) == forbidden
     }
 
     pub(super) async fn run_compactor(self: Arc<Self>) {

@@ -29,8 +29,9 @@ impl Node {
         self.catalog.commit(vec![Change::TakeSnapshot(info)]).await
     }
 
+    #[cfg(test)]
     pub async fn delete_snapshot(&self, name: &str) -> Result<()> {
-        self.delete_snapshot_if(name, |_| true).await
+        self.delete_snapshot_if(name, |_| Ok(true)).await
     }
 
     /// A table that exists must be disabled, and stays so. One that does not is created, as a clone. `grants` is
@@ -39,7 +40,7 @@ impl Node {
         &self,
         name: &str,
         table: &TableName,
-        grants: impl FnOnce(&Snapshot, bool) -> Vec<Change>,
+        grants: impl FnOnce(&Snapshot, bool) -> Result<Vec<Change>>,
     ) -> Result<()> {
         let _locks = (self.schema_locks.lock_snapshot(name).await, self.lock_for_growth(table).await);
         let mut snapshot = self.catalog.state().snapshot(name)?.clone();
@@ -62,7 +63,7 @@ impl Node {
         let added = start_keys.len().saturating_sub(replaced);
         self.check_growth(&TableDescriptor::parse(record.schema.clone())?, &start_keys, added)?;
         record.regions.iter_mut().zip(self.new_region_ids(start_keys.len())).for_each(|(region, id)| region.id = id);
-        let grants = grants(&snapshot, snapshot.table.is_enabled);
+        let grants = grants(&snapshot, snapshot.table.is_enabled)?;
         self.change_table_with(table, Vec::new(), Change::PutTable(snapshot.table), grants).await
     }
 
@@ -77,14 +78,18 @@ impl Node {
                 .collect()
         };
         for name in expired {
-            self.delete_snapshot_if(&name, has_expired).await?;
+            self.delete_snapshot_if(&name, |info| Ok(has_expired(info))).await?;
         }
         Ok(())
     }
 
-    async fn delete_snapshot_if(&self, name: &str, condition: impl Fn(&SnapshotInfo) -> bool) -> Result<()> {
+    pub async fn delete_snapshot_if(
+        &self,
+        name: &str,
+        condition: impl Fn(&SnapshotInfo) -> Result<bool>,
+    ) -> Result<()> {
         let _lock = self.schema_locks.lock_snapshot(name).await;
-        if condition(&self.catalog.state().snapshot(name)?.info) {
+        if condition(&self.catalog.state().snapshot(name)?.info)? {
             self.catalog.commit(vec![Change::DropSnapshot(name.to_owned())]).await?;
             self.garbage_made.notify_one();
         }

@@ -9,14 +9,15 @@ use super::QuotaKeeper;
 use crate::{
     catalog::{Change, Usage, Violation},
     error::{Error, Result},
-    region::{MutationKind, Write},
+    region::{Mutation, MutationKind, Write},
     schema::TableName,
 };
 
 impl QuotaKeeper {
     pub fn check_write(&self, table: &TableName, write: &Write) -> Result<()> {
         let Some(policy) = self.policy_of(table) else { return Ok(()) };
-        match write.mutations.iter().find(|it| policy != NoInserts || it.kind != MutationKind::Delete) {
+        let only_deletes = |it: &Mutation| it.kind == MutationKind::Delete && !it.cells().any(|cell| cell.is_put());
+        match write.mutations.iter().find(|it| policy != NoInserts || !only_deletes(it)) {
             Some(mutation) => {
                 Err(limited(policy, format_args!("{:?}s are disallowed due to a space quota.", mutation.kind)))
             }

@@ -170,6 +170,11 @@ impl Places {
 }
 
 impl Ticket {
+    /// For work that has waited its turn since it was admitted.
+    pub fn begin(&mut self) {
+        self.since = self.env.uptime();
+    }
+
     pub fn settle(self, read_bytes: usize) {
         let now = self.env.uptime();
         self.charge(Cost { read_bytes: read_bytes as u64, time: now - self.since, ..self.paid }, now);

@@ -1,6 +1,9 @@
 //! Where a call about rows meets access control and quotas. With both off there is no gate, and a call pays one test.
 
-use std::sync::Arc;
+use std::sync::{
+    Arc,
+    atomic::{AtomicUsize, Ordering::Relaxed},
+};
 
 use hbase_protos as pb;
 
@@ -12,15 +15,19 @@ use super::{
 use crate::{
     access::{Caller, Need},
     catalog,
-    error::Result,
+    error::{Error, Result},
     quota::{Cost, QuotaKeeper, Ticket},
     region::{Region, Write},
 };
+
+/// Each get of a batch is given its own list of the columns that it may read. Past this the client sends the rest again.
+const MAX_NARROWED_BYTES: usize = 16 << 20;
 
 /// For one call.
 pub struct Gate {
     pub caller: Caller,
     pub quotas: Arc<QuotaKeeper>,
+    pub narrowed_bytes: AtomicUsize,
 }
 
 /// What a gate has said of a call of a scan.
@@ -86,7 +93,12 @@ impl Gate {
     }
 
     fn narrow(&self, action: &str, region: &Region, get: &mut pb::Get) -> Result<()> {
+        if let bytes @ MAX_NARROWED_BYTES.. = self.narrowed_bytes.load(Relaxed) {
+            return Err(Error::MultiResultTooLarge(bytes));
+        }
         if let Some(columns) = self.caller.readable(action, &region.table, &get.column)? {
+            let bytes = columns.iter().map(|column| size_of_val(column) + size_of_val(&*column.qualifier));
+            self.narrowed_bytes.fetch_add(bytes.sum(), Relaxed);
             get.column = columns;
         }
         Ok(())
@@ -102,7 +114,7 @@ impl RegionServer {
     /// Before the call is counted, so that a refusal leaves the scanner as it was. As in HBase, rights are judged when
     /// it is opened. It is then its opener's alone: ids are easy to guess.
     pub(super) fn admit_scan(&self, gate: &Gate, request: &pb::ScanRequest, wants_rows: bool) -> Result<ScanPass> {
-        let Gate { caller, quotas } = gate;
+        let Gate { caller, quotas, .. } = gate;
         if let Some(id) = request.scanner_id {
             let Some(Origin { peer, table }) = self.scanners.origin(id) else {
                 return Ok(ScanPass { is_unknown: true, ..ScanPass::default() });

@@ -96,7 +96,11 @@ impl RegionServer {
     }
 
     async fn gate(&self, call: &Call) -> Arc<Gate> {
-        Arc::new(Gate { caller: self.access.caller(&call.peer).await, quotas: self.quotas.clone() })
+        Arc::new(Gate {
+            caller: self.access.caller(&call.peer).await,
+            quotas: self.quotas.clone(),
+            narrowed_bytes: 0.into(),
+        })
     }
 
     /// `message` is the encoded request, which may hold cells too.

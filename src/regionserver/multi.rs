@@ -74,7 +74,8 @@ impl RegionServer {
             response.processed = Some(true);
         }
         for mut planned in plan.regions {
-            let (ticket, bytes_before) = (planned.as_mut().ok().and_then(|it| it.2.take()), run.answers.byte_len());
+            let (mut ticket, bytes_before) = (planned.as_mut().ok().and_then(|it| it.2.take()), run.answers.byte_len());
+            ticket.iter_mut().for_each(|ticket| ticket.begin());
             let processed = match planned {
                 Ok((region, Actions::Atomic(write), _)) => {
                     let is_checked = !write.conditions.is_empty();

@@ -7,7 +7,7 @@ use prost::Message;
 
 use crate::{
     error::{Error, Result},
-    security::Proof,
+    security::{Proof, audit},
 };
 
 /// Each with the words that mark its methods' names.
@@ -50,6 +50,12 @@ pub struct Peer {
     pub proof: Proof,
     /// `address:port`
     pub address: String,
+}
+
+impl Peer {
+    pub fn event<'a>(&'a self, action: &'a str, detail: &'a str) -> audit::Event<'a> {
+        audit::Event { user: &self.user, proof: self.proof, address: &self.address, action, detail }
+    }
 }
 
 #[derive(Clone, Debug)]

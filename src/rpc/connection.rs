@@ -120,6 +120,9 @@ impl<H: Handler, S: Fn(Request) -> F, F: Future<Output = Answer>> Connection<'_,
         for _ in 0..ROUNDS_PER_TURN {
             let moved = self.round(context).unwrap_or_else(|error| {
                 tracing::debug!("lost an RPC connection: {error}");
+                if error.kind() == io::ErrorKind::PermissionDenied {
+                    self.decoder.peer().event("read", &error.to_string()).denied();
+                }
                 self.disconnect();
                 false
             });
@@ -194,9 +197,16 @@ impl<H: Handler, S: Fn(Request) -> F, F: Future<Output = Answer>> Connection<'_,
 
     fn poll_read(&mut self, context: &mut Context<'_>) -> Poll<io::Result<()>> {
         let Some(stream) = &mut self.stream else { return Poll::Pending };
-        match ready!(stream.poll_receive(context, || self.decoder.space()))? {
-            0 => self.decoder.close(),
-            len => self.reading.moved_bytes += len,
+        let unopened_before = stream.unopened_bytes();
+        // Its call's id is not known yet, so the call cannot be refused alone.
+        if unopened_before > CHUNK_BYTES && self.dispatcher.budget.is_spent_without(unopened_before) {
+            return Poll::Ready(Err(io::Error::other("there is no memory for a large SASL frame")));
+        }
+        let received = stream.poll_receive(context, || self.decoder.space())?;
+        match (received, stream.unopened_bytes().saturating_sub(unopened_before)) {
+            (Poll::Ready(0), _) => self.decoder.close(),
+            (Poll::Pending, 0) => return Poll::Pending,
+            (Poll::Ready(len), _) | (Poll::Pending, len) => self.reading.moved_bytes += len,
         }
         Poll::Ready(Ok(()))
     }
@@ -232,9 +242,9 @@ impl<H: Handler, S: Fn(Request) -> F, F: Future<Output = Answer>> Connection<'_,
         // A call that waits can then see that it has lasted, and say so, without a timer of its own.
         self.running.wake_all();
         // While we refuse to read, an unfinished frame is not the client's fault.
-        let reading = self.reading.stalled_ticks(self.decoder.is_midway() && self.has_room());
+        let reading = self.reading.stalled_ticks(self.is_reading() && self.has_room());
         let writing = self.writing.stalled_ticks(self.is_writing());
-        let hoards = self.decoder.large_bytes() + self.outbox.remaining() > CHUNK_BYTES;
+        let hoards = self.large_bytes() + self.outbox.remaining() > CHUNK_BYTES;
         let allowance = if hoards && self.dispatcher.budget.is_spent() { SCARCE } else { USUAL };
         if reading.max(writing) >= allowance.stall_ticks {
             let client = &self.decoder.peer().address;
@@ -242,7 +252,7 @@ impl<H: Handler, S: Fn(Request) -> F, F: Future<Output = Answer>> Connection<'_,
             tracing::info!(client, "closing the RPC connection of a client that has stopped {verb}");
             self.disconnect();
         }
-        let owes = self.decoder.is_midway() || !self.running.is_empty() || self.is_writing();
+        let owes = self.is_reading() || !self.running.is_empty() || self.is_writing();
         if self.activity == Activity::Recent || owes {
             self.activity = Activity::Quiet;
         } else {
@@ -251,6 +261,15 @@ impl<H: Handler, S: Fn(Request) -> F, F: Future<Output = Answer>> Connection<'_,
             self.running.trim();
             self.outbox = Outbox::default();
         }
+    }
+
+    fn is_reading(&self) -> bool {
+        self.decoder.is_midway() || self.large_bytes() > 0
+    }
+
+    /// Of the request that is arriving.
+    fn large_bytes(&self) -> usize {
+        self.decoder.large_bytes() + self.stream.as_ref().map_or(0, Stream::unopened_bytes)
     }
 
     fn is_writing(&self) -> bool {
@@ -264,7 +283,7 @@ impl<H: Handler, S: Fn(Request) -> F, F: Future<Output = Answer>> Connection<'_,
     }
 
     fn update_share(&mut self) {
-        self.share.set(self.decoder.large_bytes() + self.running.bytes() + self.outbox.remaining());
+        self.share.set(self.large_bytes() + self.running.bytes() + self.outbox.remaining());
     }
 }
 

@@ -79,10 +79,13 @@ impl Gate {
             Ok(proven) => proven,
             Err(end) => return end.close(visitor.stream).await,
         };
-        // With room to spare, so that a request that is too large is told so.
-        let mut stream = visitor.stream.wrapped(layer, max_request_bytes.saturating_mul(2).max(MAX_HEADER_BYTES));
+        let mut stream = visitor.stream.wrapped(layer, 2 * MAX_HEADER_BYTES);
         match self.read_header(&mut stream, caller, visitor.address).await {
-            Ok(header) => Some((stream, header)),
+            Ok(header) => {
+                // With room to spare, so that a request that is too large is told so.
+                stream.allow_frames_of(max_request_bytes.max(MAX_HEADER_BYTES).saturating_mul(2));
+                Some((stream, header))
+            }
             Err(end) => end.close(stream).await,
         }
     }
@@ -103,7 +106,7 @@ impl Gate {
         if policy.rpc_needs_tls && !visitor.is_encrypted() {
             return Err(denied("TLS is required: set hbase.client.netty.tls.enabled"));
         }
-        if policy.needs_certificate() && visitor.certificate.is_none() {
+        if policy.asks_certificate() && visitor.is_encrypted() && visitor.certificate.is_none() {
             return Err(denied("A client certificate is required: set hbase.rpc.tls.keystore.location"));
         }
         let certified_user = visitor.certified_user(policy).await.map_err(refuse)?;
@@ -126,6 +129,9 @@ impl Gate {
                 Ok((proven(Proof::Token, caller, None), layer))
             }
             _ if policy.needs_kerberos() => Err(denied("Authentication is required")),
+            _ if visitor.certificate.is_some() && certified_user.is_none() => {
+                Err(denied("The certificate has no common name, which would be the user's"))
+            }
             _ => {
                 if speaks_sasl {
                     sasl::decline(stream).await?;

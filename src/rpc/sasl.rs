@@ -16,7 +16,7 @@ use super::{Exception, decoder::PING, stream::Stream};
 use crate::{
     error::{Error, Result},
     security::{
-        Agreement, Gssapi, Kerberos, Layer, MAX_UNPROVEN_BYTES, Principal, Protections, Secret, Token,
+        Agreement, Gssapi, Kerberos, Layer, MAX_UNPROVEN_BYTES, Port, Principal, Protections, Secret, Token,
         digest::{self, Challenge, Outcome},
     },
 };
@@ -43,7 +43,7 @@ pub async fn accept_ticket(
 ) -> io::Result<Result<Agreement<Principal>>> {
     let ticket = or_refuse!(read_token(stream).await?);
     kerberos.refresh().await;
-    let (mut exchange, mut challenge) = or_refuse!(Gssapi::begin(kerberos, &ticket, offered));
+    let (mut exchange, mut challenge) = or_refuse!(Gssapi::begin(kerberos, &ticket, Port::Rpc, offered));
     // The client takes the end for granted, and would not read a refusal after it.
     or_refuse!(kerberos.user(exchange.client()));
     loop {

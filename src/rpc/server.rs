@@ -40,7 +40,7 @@ pub async fn serve<H: Handler, F: Future<Output = ()> + Send + 'static>(
     handler: Arc<H>,
     gate: Arc<Gate>,
     limits: Limits,
-    zookeeper: impl Fn(Stream, Stopping) -> F + Clone + Send + 'static,
+    zookeeper: impl Fn(Visitor, Stopping) -> F + Clone + Send + 'static,
     stop: impl Future<Output = ()>,
 ) {
     let Limits { max_connections, .. } = limits;
@@ -56,8 +56,8 @@ pub async fn serve<H: Handler, F: Future<Output = ()> + Send + 'static>(
                 _ = &mut stopping => return,
             };
             match opened {
-                Ok(Some((stream, Some(header)))) => connection::serve(stream, header, dispatcher, stopping).await,
-                Ok(Some((stream, None))) => zookeeper(stream, stopping).await,
+                Ok(Some(Opened::Rpc(stream, header))) => connection::serve(stream, header, dispatcher, stopping).await,
+                Ok(Some(Opened::ZooKeeper(visitor))) => zookeeper(visitor, stopping).await,
                 Ok(None) => {}
                 Err(_) => tracing::info!("closing an RPC connection that has not finished its handshake"),
             }
@@ -66,14 +66,18 @@ pub async fn serve<H: Handler, F: Future<Output = ()> + Send + 'static>(
     Acceptor { name: "RPC", max_connections, refusal }.run(listener, stop, serve_connection).await;
 }
 
-/// A stream with no header is ZooKeeper's.
-async fn open<H: Handler>(socket: TcpStream, dispatcher: &Dispatcher<H>) -> Option<(Stream, Option<Header>)> {
+enum Opened {
+    Rpc(Stream, Header),
+    ZooKeeper(Visitor),
+}
+
+async fn open<H: Handler>(socket: TcpStream, dispatcher: &Dispatcher<H>) -> Option<Opened> {
     let Dispatcher { handler, gate, limits, .. } = dispatcher;
     let visitor = Visitor::receive(socket, &gate.policy).await.ok()?;
     // The high byte of a length, or the start of a word such as "ruok". Our preambles begin with capitals.
     if matches!(visitor.first_byte, 0 | b'a'..=b'z') {
-        return Some((visitor.stream, None));
+        return Some(Opened::ZooKeeper(visitor));
     }
     let (stream, header) = gate.admit(visitor, || handler.cluster_id(), limits.max_request_bytes).await?;
-    Some((stream, Some(header)))
+    Some(Opened::Rpc(stream, header))
 }

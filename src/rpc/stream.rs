@@ -73,10 +73,10 @@ impl Visitor {
         matches!(self.stream, Stream::Tls(_))
     }
 
-    /// The user whom its certificate names.
+    /// The user whom its certificate names, if it has one that names any.
     pub async fn certified_user(&self, policy: &Policy) -> crate::error::Result<Option<String>> {
         let (Some(tls), Some(certificate)) = (&policy.tls, &self.certificate) else { return Ok(None) };
-        tls.user(certificate, self.address.ip()).await.map(Some)
+        tls.user(certificate, self.address.ip()).await
     }
 }
 
@@ -111,6 +111,20 @@ impl Stream {
         let Some(layer) = layer else { return self };
         let framed = Framed::new(self, Wrapping { layer, max_frame_bytes });
         Self::Wrapped(Box::new(SinkWriter::new(StreamReader::new(framed))))
+    }
+
+    pub fn allow_frames_of(&mut self, max_bytes: usize) {
+        if let Self::Wrapped(stream) = self {
+            stream.get_mut().get_mut().codec_mut().max_frame_bytes = max_bytes;
+        }
+    }
+
+    /// What has arrived of a frame that SASL can open only when it is whole.
+    pub fn unopened_bytes(&self) -> usize {
+        match self {
+            Self::Wrapped(stream) => stream.get_ref().get_ref().read_buffer().len(),
+            Self::Plain(_) | Self::Tls(_) => 0,
+        }
     }
 
     /// Asks for `space` only once there is something to put in it, which spares an idle connection its buffer. After a

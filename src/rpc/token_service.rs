@@ -6,7 +6,7 @@ use prost::Message;
 use super::{Call, Gate, Reply};
 use crate::{
     error::{Error, Result},
-    security::{Proof, Token, audit},
+    security::{Proof, Token},
 };
 
 const CLASS: &str = "org.apache.hadoop.hbase.protobuf.generated.AuthenticationProtos";
@@ -30,8 +30,7 @@ impl Gate {
         cluster_id: String,
     ) -> Result<Reply> {
         let (peer, method) = (&*call.peer, &*request.call.method_name);
-        let event =
-            audit::Event { user: &peer.user, proof: peer.proof, address: &peer.address, action: method, detail: "" };
+        let event = peer.event(method, "");
         let value = match (method, peer.proof) {
             ("GetAuthenticationToken", Proof::Kerberos) => {
                 let Token { identifier, password } = self.secret.issue(&peer.user, self.policy.token_lifetime).await?;

@@ -13,8 +13,8 @@ pub const TARGET: &str = "audit";
 const MOST_DENIALS_A_SECOND: u64 = 1000;
 const MAX_TEXT_BYTES: usize = 1000;
 
-/// When the present second began, and its denials.
-static DENIALS: Mutex<Option<(Instant, u64)>> = Mutex::new(None);
+/// When the present second began, and its denials: of users, and apart from them of strangers.
+static DENIALS: [Mutex<Option<(Instant, u64)>>; 2] = [Mutex::new(None), Mutex::new(None)];
 
 /// Any part may be a client's own text.
 pub struct Event<'a> {
@@ -34,7 +34,7 @@ impl Event<'_> {
     }
 
     pub fn denied(self) {
-        let mut denials = DENIALS.lock();
+        let mut denials = DENIALS[usize::from(self.user.is_empty())].lock();
         if let Some((_, count)) = denials.take_if(|(start, _)| start.elapsed() >= Duration::from_secs(1))
             && count > MOST_DENIALS_A_SECOND
         {

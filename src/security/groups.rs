@@ -5,7 +5,7 @@
 use std::{
     collections::HashMap,
     process::Command,
-    sync::{Arc, LazyLock},
+    sync::{Arc, LazyLock, Once},
     time::{Duration, Instant},
 };
 
@@ -15,6 +15,8 @@ use tokio::sync::Semaphore;
 /// As `hadoop.security.groups.cache.secs`.
 const LIFETIME: Duration = Duration::from_secs(300);
 const CACHED_USERS: usize = 10_000;
+/// No system has a longer name, and a caller could fill the cache with them.
+const MAX_NAME_BYTES: usize = 256;
 static LOOKUPS: Semaphore = Semaphore::const_new(4);
 
 pub struct Groups {
@@ -43,16 +45,18 @@ impl Groups {
         if let Some(groups) = self.fixed.get(user) {
             return groups.clone();
         }
-        let cached = || self.found.get(user).filter(|(_, since)| since.elapsed() < LIFETIME).map(|(groups, _)| groups);
-        if let Some(groups) = cached() {
+        let fresh = || self.found.get(user).filter(|(_, since)| since.elapsed() < LIFETIME).map(|(groups, _)| groups);
+        if let Some(groups) = fresh().or_else(|| (user.len() > MAX_NAME_BYTES).then(Arc::default)) {
             return groups;
         }
-        let _turn = LOOKUPS.acquire().await;
-        if let Some(groups) = cached() {
+        let turn = LOOKUPS.acquire().await;
+        if let Some(groups) = fresh() {
             return groups;
         }
         let name = user.to_owned();
-        let groups = tokio::task::spawn_blocking(move || of_system_user(&name)).await.unwrap_or_default();
+        // The turn ends with the lookup, even if the caller has given up on it.
+        let look_up = move || (of_system_user(&name), turn).0;
+        let groups = tokio::task::spawn_blocking(look_up).await.unwrap_or_default();
         self.found.insert(user.to_owned(), (groups.clone(), Instant::now()));
         groups
     }
@@ -75,9 +79,16 @@ fn of_system_user(name: &str) -> Arc<[String]> {
 
 /// `None` if it prints nothing. It fails for a group that has no name, but still lists the others.
 fn id(arguments: &[&str]) -> Option<String> {
-    String::from_utf8(Command::new("/usr/bin/id").args(arguments).output().ok()?.stdout)
-        .ok()
-        .filter(|it| !it.is_empty())
+    static WARNING: Once = Once::new();
+    let warn = |cause: &_| {
+        WARNING.call_once(|| {
+            tracing::warn!(
+                "users have only the groups in hadoop.user.group.static.mapping.overrides: cannot run id: {cause}"
+            )
+        })
+    };
+    let printed = Command::new("/usr/bin/id").args(arguments).output().inspect_err(warn).ok()?.stdout;
+    String::from_utf8(printed).ok().filter(|text| !text.is_empty())
 }
 
 #[tokio::test]

@@ -6,6 +6,8 @@
 //! client: wrap(| protection chosen: u8   | longest frame: u24 | whom it acts as |)
 //! ```
 
+use std::borrow::Cow;
+
 use rskrb5::{
     keytab::EncryptionKey,
     spnego::{
@@ -15,13 +17,14 @@ use rskrb5::{
 };
 
 use super::{
-    Agreement, Kerberos, Layer, Principal, Protection, Protections, denied,
+    Agreement, Kerberos, Layer, Port, Principal, Protection, Protections, denied,
     kerberos::{Context, is_aes},
     random_bytes,
     sasl::{ASKED_FRAME_BYTES, altered},
 };
 use crate::error::Result;
 
+const HEADER_BYTES: usize = 16;
 const CONFOUNDER_BYTES: usize = 16;
 
 /// An exchange in which the ticket has been found good.
@@ -42,9 +45,9 @@ struct Wrapper {
 
 impl Gssapi {
     /// Takes the client's first token, and gives the first challenge.
-    pub fn begin(kerberos: &Kerberos, token: &[u8], offered: Protections) -> Result<(Self, Vec<u8>)> {
+    pub fn begin(kerberos: &Kerberos, token: &[u8], port: Port, offered: Protections) -> Result<(Self, Vec<u8>)> {
         let token = Krb5MechToken::decode(token).map_err(|_| denied("That is no Kerberos ticket"))?;
-        let Context { client, key, answer, sequence, .. } = kerberos.accept(&token.message)?;
+        let Context { client, key, answer, sequence } = kerberos.accept(&token.message, port)?;
         if !is_aes(&key) {
             return Err(denied("The ticket's session key is not AES"));
         }
@@ -102,7 +105,7 @@ impl Layer for Wrapper {
     }
 
     fn open(&mut self, sealed: &[u8]) -> Result<Vec<u8>> {
-        let token = WrapToken::decode(sealed, false).map_err(|_| altered())?;
+        let token = WrapToken::decode(&unrotated(sealed), false).map_err(|_| altered())?;
         if token.snd_seq_num != self.received || token.is_sealed() != self.encrypts {
             return Err(altered());
         }
@@ -116,5 +119,75 @@ impl Layer for Wrapper {
                 .flatten(),
         };
         plain.ok_or_else(altered)
+    }
+}
+
+/// Windows and Heimdal rotate what follows a token's header. The library undoes that only where it is encrypted.
+fn unrotated(token: &[u8]) -> Cow<'_, [u8]> {
+    let mut token = Cow::from(token);
+    if let Some((header, body @ [_, ..])) = token.split_first_chunk::<HEADER_BYTES>()
+        && header[6..8] != [0, 0]
+    {
+        let count = usize::from(u16::from_be_bytes([header[6], header[7]])) % body.len();
+        token.to_mut()[HEADER_BYTES..].rotate_left(count);
+        token.to_mut()[6..8].fill(0);
+    }
+    token
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn key() -> EncryptionKey {
+        EncryptionKey { etype: 18, value: vec![7; 32] }
+    }
+
+    /// The client's token of that number.
+    fn token(sequence: u64, payload: &[u8], encrypts: bool) -> Vec<u8> {
+        let (mut token, usage) = (WrapToken::new(0, sequence).with_payload(payload), GSSAPI_INITIATOR_SEAL_USAGE);
+        match encrypts {
+            true => token.encrypt_payload_with_confounder(&key(), usage, &[0; CONFOUNDER_BYTES]).unwrap(),
+            false => token.set_checksum(&key(), usage).unwrap(),
+        }
+        token.encode().unwrap()
+    }
+
+    fn finish(last_token: &[u8]) -> Result<Box<dyn Layer>> {
+        let wrapper = Wrapper { key: key(), flags: 1, encrypts: false, sent: 1, received: 0 };
+        let (client, offered) = (Principal::parse("ann@HOME").unwrap(), "integrity,privacy".parse().unwrap());
+        Gssapi { client, offered, has_offered: true, wrapper }.finish(last_token).map(|agreed| agreed.layer.unwrap())
+    }
+
+    #[test]
+    fn a_client_can_choose_only_what_was_offered_and_only_for_itself() {
+        for (choice, is_taken) in [
+            (&b"\x04\0\0\0"[..], true),
+            (b"\x02\0\0\0ann@HOME", true),
+            (b"\x01\0\0\0", false),
+            (b"\x04\0\0\0bob@HOME", false),
+            (b"\x04", false),
+        ] {
+            assert_eq!(finish(&token(0, choice, false)).is_ok(), is_taken, "{choice:?}");
+        }
+    }
+
+    #[test]
+    fn a_frame_opens_only_whole_in_its_turn_and_as_agreed() {
+        for (choice, encrypts) in [(2, false), (4, true)] {
+            let layer = || finish(&token(0, &[choice, 0, 0, 0], false)).unwrap();
+            let frame = token(1, b"a row", encrypts);
+            let mut rotated = frame.clone();
+            rotated[7] = 12;
+            rotated[HEADER_BYTES..].rotate_right(12);
+            let mut used = layer();
+            assert_eq!([used.open(&frame).unwrap(), layer().open(&rotated).unwrap()], [b"a row"; 2]);
+            assert!(used.open(&frame).is_err() && layer().open(&token(1, b"a row", !encrypts)).is_err());
+            for place in 0..frame.len() {
+                let mut altered = frame.clone();
+                altered[place] ^= 1;
+                assert!(layer().open(&altered).is_err() && layer().open(&frame[..place]).is_err(), "at {place}");
+            }
+        }
     }
 }

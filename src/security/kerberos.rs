@@ -3,7 +3,6 @@
 //! The library's own validator is not used, since it takes the client's realm from the part that the client writes.
 
 use std::{
-    collections::BTreeSet,
     path::PathBuf,
     time::{Duration, SystemTime},
 };
@@ -14,10 +13,14 @@ use rskrb5::{
     ap_rep, ap_req,
     keytab::{EncryptionKey, Keytab},
     spnego::{self, Krb5MechToken, NegTokenResp, SpnegoToken},
-    ticket::decrypt_ticket_enc_part,
+    ticket::{self, decrypt_ticket_enc_part},
 };
 
-use super::{Principal, Rules, denied, random_bytes, reloading::Reloading};
+use super::{
+    Principal, Rules, denied, random_bytes,
+    reloading::Reloading,
+    replays::{Replays, Sighting},
+};
 use crate::{
     cell::Escaped,
     error::{Error, Result},
@@ -29,14 +32,21 @@ const AUTHENTICATOR_USAGE: u32 = 11;
 const WANTS_MUTUAL: u32 = 0x2000_0000;
 const INVALID_TICKET_BIT: usize = 7;
 const AES_256: i32 = 18;
-/// Room for 1,000 a second, at the usual skew.
-const MAX_REMEMBERED: usize = 300_000;
+
+/// Where a ticket is shown. Other services of the machine often share the keys for HTTP and ZooKeeper, and could make
+/// tickets for anyone with them, so each port takes only its own.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Port {
+    Rpc,
+    Http,
+    /// It gives a caller nothing.
+    ZooKeeper,
+}
 
 pub struct KerberosOptions {
-    /// A ticket for any of their principals is taken.
     pub keytabs: Vec<PathBuf>,
-    /// The server's.
-    pub principal: String,
+    /// Those for RPC. The first is the server's own.
+    pub principals: Vec<String>,
     pub rules: String,
     pub clock_skew: Duration,
 }
@@ -47,14 +57,14 @@ pub struct Kerberos {
     principal: Principal,
     rules: Rules,
     clock_skew: Duration,
-    /// The time and digest of each recent authenticator, so that none is taken twice.
-    seen: Mutex<BTreeSet<(SystemTime, [u8; 32])>>,
+    /// The first parts of the principals for RPC.
+    services: Vec<String>,
+    replays: Mutex<Replays>,
 }
 
 /// What a good ticket has set up.
 pub(super) struct Context {
     pub client: Principal,
-    service: Principal,
     pub key: EncryptionKey,
     /// If the client wants the server to prove itself too. `key` is then one that the server has chosen.
     pub answer: Option<Vec<u8>>,
@@ -65,15 +75,17 @@ pub(super) struct Context {
 impl Kerberos {
     /// `host` is the server's own name.
     pub fn load(options: KerberosOptions, host: &str) -> Result<Self> {
-        let KerberosOptions { keytabs, principal, rules, clock_skew } = options;
+        let KerberosOptions { keytabs, principals, rules, clock_skew } = options;
         let keytab = Reloading::new(keytabs.clone(), move || load_keytabs(&keytabs))?;
-        let principal = own_principal(&keytab.last(), &principal, host)?;
+        let principal = own_principal(&keytab.last(), &principals[0], host)?;
+        let services = principals.iter().filter_map(|name| name.split(['/', '@']).next()).map(str::to_owned).collect();
         Ok(Self {
             rules: Rules::parse(&rules, &principal.realm)?,
             keytab,
             principal,
             clock_skew,
-            seen: Mutex::default(),
+            services,
+            replays: Mutex::default(),
         })
     }
 
@@ -93,17 +105,13 @@ impl Kerberos {
     /// Takes HTTP's `Authorization` header (RFC 4559), and gives the user and the `WWW-Authenticate` to answer with.
     pub fn accept_header(&self, header: &str) -> Result<(String, String)> {
         let request = spnego::parse_negotiate_header(header).and_then(|token| token.krb5_ap_req()).map_err(denied)?;
-        let Context { client, service, answer, .. } = self.accept(&request)?;
-        // Nothing more is shown here than the ticket, so one that was overheard on another port must not do.
-        if service.parts.first().is_none_or(|name| name != "HTTP") {
-            return Err(denied(format!("The ticket is for {service}, and not for HTTP")));
-        }
+        let Context { client, answer, .. } = self.accept(&request, Port::Http)?;
         let answer = SpnegoToken::Resp(NegTokenResp { response_token: answer, ..NegTokenResp::accept_completed() });
         Ok((self.user(&client)?, spnego::negotiate_header(&answer).map_err(denied)?))
     }
 
     /// Takes an AP-REQ.
-    pub(super) fn accept(&self, request: &[u8]) -> Result<Context> {
+    pub(super) fn accept(&self, request: &[u8], port: Port) -> Result<Context> {
         let request = ap_req::decode_ap_req(request).map_err(|_| denied("That is no Kerberos ticket"))?;
         let (service, sealed) = (principal(&request.ticket.sname, &request.ticket.realm)?, &request.ticket.enc_part);
         let (keytab, parts) = (self.keytab.last(), service.parts.iter().map(String::as_str).collect::<Vec<_>>());
@@ -114,8 +122,19 @@ impl Kerberos {
         };
         let (key, _) =
             keytab.find_key(&parts, &service.realm, sealed.kvno.unwrap_or(0), sealed.etype).map_err(unknown)?;
-        let ticket = decrypt_ticket_enc_part(&request.ticket, key)
-            .map_err(|_| denied("The ticket was not made with the key in the server's keytab"))?;
+        let ticket = decrypt_ticket_enc_part(&request.ticket, key).map_err(|error| match error {
+            ticket::Error::Decode { .. } => denied("The ticket cannot be read. Its principal may not be ASCII"),
+            _ => denied("The ticket was not made with the key in the server's keytab"),
+        })?;
+        let is_named = |name: &str| parts.first() == Some(&name);
+        let is_for_port = match port {
+            Port::Rpc => self.services.iter().any(|name| is_named(name)),
+            Port::Http => is_named("HTTP"),
+            Port::ZooKeeper => true,
+        };
+        if !is_for_port {
+            return Err(denied(format!("A ticket for {service} is not for this port")));
+        }
         let session_key = to_key(&ticket.key);
         let proof = ap_req::decrypt_ap_req_authenticator(&request, &session_key, AUTHENTICATOR_USAGE)
             .map_err(|_| denied("The client does not hold its ticket's key"))?;
@@ -135,33 +154,34 @@ impl Kerberos {
         if sent_at + self.clock_skew < now || sent_at > now + self.clock_skew {
             return Err(denied(format!("The clock of {client} is over {:?} from the server's", self.clock_skew)));
         }
-        self.remember(sent_at, &request.authenticator.cipher, now)?;
+        let is_mutual = ap_req::ap_options_to_bits(&request.ap_options) & WANTS_MUTUAL != 0;
+        match self.replays.lock().note(
+            client.to_string(),
+            sent_at,
+            &request.authenticator.cipher,
+            now - self.clock_skew,
+        ) {
+            Sighting::First => {}
+            // It has yet to use the fresh key, which no recording could.
+            Sighting::Unrecorded if is_mutual && port != Port::Http => {}
+            Sighting::Unrecorded => {
+                return Err(denied(format!("{client} has shown too many tickets in the last minutes")));
+            }
+            Sighting::Repeated => return Err(denied("That request has been made before")),
+        }
         let (key, sequence) =
             (proof.subkey.as_ref().map_or(session_key.clone(), to_key), proof.seq_number.unwrap_or(0));
-        if ap_req::ap_options_to_bits(&request.ap_options) & WANTS_MUTUAL == 0 {
-            return Ok(Context { client, service, key, answer: None, sequence });
+        if !is_mutual {
+            return Ok(Context { client, key, answer: None, sequence });
         }
-        // A fresh key spoils any recording. It is AES, since older types wrap messages in other formats.
+        // The fresh key is AES, since older types wrap messages in other formats.
         let (etype, len) = if is_aes(&key) { (key.etype, key.value.len()) } else { (AES_256, 32) };
         let subkey = rasn_kerberos::EncryptionKey { r#type: etype, value: random_bytes(len).into() };
         let (key, seq_number) = (to_key(&subkey), Some(sequence));
         let part = EncApRepPart { ctime: proof.ctime, cusec: proof.cusec, subkey: Some(subkey), seq_number };
         let answer = ap_rep::build_ap_rep(&part, &session_key, None).and_then(|it| ap_rep::encode_ap_rep(&it));
         let answer = Krb5MechToken::ap_rep(answer.map_err(denied)?).encode().map_err(denied)?;
-        Ok(Context { client, service, key, answer: Some(answer), sequence })
-    }
-
-    fn remember(&self, sent_at: SystemTime, authenticator: &[u8], now: SystemTime) -> Result<()> {
-        let digest = ring::digest::digest(&ring::digest::SHA256, authenticator);
-        let mut seen = self.seen.lock();
-        while seen.first().is_some_and(|(sent_at, _)| *sent_at + self.clock_skew < now) {
-            seen.pop_first();
-        }
-        if seen.len() >= MAX_REMEMBERED {
-            return Err(denied("Too many tickets have been shown in the last minutes"));
-        }
-        let is_new = seen.insert((sent_at, digest.as_ref().try_into().expect("the size of SHA-256")));
-        if is_new { Ok(()) } else { Err(denied("That request has been made before")) }
+        Ok(Context { client, key, answer: Some(answer), sequence })
     }
 }
 

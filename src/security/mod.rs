@@ -12,15 +12,17 @@ mod key_store;
 mod principals;
 mod proxy_users;
 mod reloading;
+mod replays;
 mod sasl;
 mod secret;
 mod tls;
+mod trust;
 
 use std::time::Duration;
 
 pub use groups::{Groups, own_user};
 pub use gssapi::Gssapi;
-pub use kerberos::{Kerberos, KerberosOptions};
+pub use kerberos::{Kerberos, KerberosOptions, Port};
 pub use key_store::{StoreFile, StoreKind};
 pub use principals::{Principal, Rules};
 pub use proxy_users::ProxyUsers;
@@ -54,6 +56,8 @@ pub struct Policy {
     pub calls_over_tls: bool,
     pub rpc_needs_tls: bool,
     pub http_needs_tls: bool,
+    /// Of either kind. It may, although RPC does not.
+    pub http_needs_proof: bool,
     pub kerberos: Option<Kerberos>,
     /// Whether a caller may do without Kerberos although the server has it.
     pub allows_simple: bool,
@@ -86,8 +90,13 @@ impl Policy {
         self.kerberos.is_some() && !self.allows_simple
     }
 
-    pub fn needs_certificate(&self) -> bool {
-        self.rpc_needs_tls && self.tls.as_ref().is_some_and(|tls| tls.client_auth() == ClientAuth::Need)
+    /// Of those who use TLS.
+    pub fn asks_certificate(&self) -> bool {
+        self.tls.as_ref().is_some_and(|tls| tls.client_auth() == ClientAuth::Need)
+    }
+
+    fn needs_certificate(&self) -> bool {
+        self.rpc_needs_tls && self.asks_certificate()
     }
 
     /// Whether no caller can get by with a [`Proof::Claim`].

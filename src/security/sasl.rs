@@ -7,6 +7,10 @@
 use std::{io, str::FromStr};
 
 use bytes::{Buf, BufMut, Bytes, BytesMut};
+use tokio::{
+    runtime::{Handle, RuntimeFlavor},
+    task::block_in_place,
+};
 use tokio_util::codec::{Decoder, Encoder};
 
 use super::denied;
@@ -14,6 +18,8 @@ use crate::error::{Error, Result};
 
 /// The longest frame that we ask for. Java sends each request as one frame regardless.
 pub const ASKED_FRAME_BYTES: usize = 64 << 10;
+/// While a longer one is opened, the thread's other connections move to another.
+const MAX_INLINE_BYTES: usize = 2 * ASKED_FRAME_BYTES;
 
 /// `hbase.rpc.protection`. The numbers are GSSAPI's bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -98,7 +104,12 @@ impl Decoder for Wrapping {
             return Err(io::Error::other(format!("a SASL frame of {len} bytes")));
         }
         let Some(sealed) = arrived.get(4..4 + len) else { return Ok(None) };
-        let plain = self.layer.open(sealed).map_err(io::Error::other)?;
+        let mut open = || self.layer.open(sealed);
+        let is_long = len > MAX_INLINE_BYTES && Handle::current().runtime_flavor() == RuntimeFlavor::MultiThread;
+        let plain = if is_long { block_in_place(open) } else { open() };
+        // A stream of empty frames would never give its task back.
+        let plain = plain.and_then(|plain| if plain.is_empty() { Err(altered()) } else { Ok(plain) });
+        let plain = plain.map_err(|error| io::Error::new(io::ErrorKind::PermissionDenied, error))?;
         arrived.advance(4 + len);
         if len > ASKED_FRAME_BYTES {
             // Or the connection would keep the room of its largest request.

@@ -3,19 +3,14 @@
 use std::{net::IpAddr, str::FromStr, sync::Arc};
 
 use rustls::{
-    CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, ServerConfig, SignatureScheme,
-    SupportedProtocolVersion,
-    client::{
-        Resumption, WebPkiServerVerifier,
-        danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
-        verify_server_name,
-    },
+    ClientConfig, ServerConfig, SupportedProtocolVersion,
+    client::{Resumption, verify_server_name},
     crypto::CryptoProvider,
-    pki_types::{CertificateDer, ServerName, UnixTime},
+    pki_types::{CertificateDer, ServerName},
     server::{NoServerSessionStorage, ParsedCertificate, WebPkiClientVerifier},
 };
 
-use super::{StoreFile, denied, reloading::Reloading};
+use super::{StoreFile, denied, reloading::Reloading, trust::Trust};
 use crate::error::{Error, Result};
 
 /// `hbase.server.netty.tls.client.auth.mode`
@@ -90,18 +85,18 @@ impl Tls {
         self.configs.fresh().await.client.clone().ok_or_else(missing)
     }
 
-    /// The common name of a certificate that the handshake has found trusted.
-    pub async fn user(&self, certificate: &CertificateDer<'_>, address: IpAddr) -> Result<String> {
+    /// The common name, if any, of a certificate that the handshake has found trusted.
+    pub async fn user(&self, certificate: &CertificateDer<'_>, address: IpAddr) -> Result<Option<String>> {
         let (_, parsed) = x509_parser::parse_x509_certificate(certificate).map_err(denied)?;
         // The last is the most specific.
         let name = parsed.subject().iter_common_name().last().and_then(|name| name.as_str().ok());
-        let name = name.filter(|name| !name.is_empty()).ok_or_else(|| denied("The certificate has no common name"))?;
+        let name = name.filter(|name| !name.is_empty());
         if self.options.verifies_client_host {
             let has_other_names = parsed.subject_alternative_name().is_ok_and(|names| names.is_some());
             let parsed = ParsedCertificate::try_from(certificate).map_err(denied)?;
             let is_for = |host: &str| match has_other_names {
                 true => ServerName::try_from(host).is_ok_and(|host| verify_server_name(&parsed, &host).is_ok()),
-                false => name.eq_ignore_ascii_case(host),
+                false => name.is_some_and(|name| name.eq_ignore_ascii_case(host)),
             };
             if !is_for(&address.to_string()) && !host_name(address).await.is_some_and(|host| is_for(&host)) {
                 return Err(denied(format!(
@@ -109,7 +104,7 @@ impl Tls {
                 )));
             }
         }
-        Ok(name.to_owned())
+        Ok(name.map(str::to_owned))
     }
 }
 
@@ -125,10 +120,7 @@ impl TlsOptions {
         let (provider, Stores { keys, trust }) = (self.provider(), &self.server);
         let verifier = match (self.client_auth, trust) {
             (ClientAuth::None, _) => WebPkiClientVerifier::no_client_auth(),
-            (_, Some(trust)) => WebPkiClientVerifier::builder_with_provider(roots(trust)?, provider.clone())
-                .allow_unauthenticated()
-                .build()
-                .map_err(|cause| trust.unusable(cause))?,
+            (_, Some(trust)) => Arc::new(Trust::new(trust.trusted()?, provider.clone())),
             (_, None) => {
                 return Err(Error::CannotStart(
                     "set hbase.rpc.tls.truststore.location, or hbase.server.netty.tls.client.auth.mode to NONE".into(),
@@ -146,13 +138,11 @@ impl TlsOptions {
 
     fn client_config(&self) -> Result<Option<Arc<ClientConfig>>> {
         let (provider, Stores { keys, trust: Some(trust) }) = (self.provider(), &self.client) else { return Ok(None) };
-        let checks = WebPkiServerVerifier::builder_with_provider(roots(trust)?, provider.clone()).build();
-        let checks = checks.map_err(|cause| trust.unusable(cause))?;
-        let verifier: Arc<dyn ServerCertVerifier> =
-            if self.verifies_server_host { checks } else { Arc::new(AnyHost(checks)) };
+        let mut verifier = Trust::new(trust.trusted()?, provider.clone());
+        verifier.verifies_server_host = self.verifies_server_host;
         let (chain, key) = keys.key()?;
         let builder = ClientConfig::builder_with_provider(provider).with_protocol_versions(&self.versions());
-        let builder = builder.map_err(no_suite)?.dangerous().with_custom_certificate_verifier(verifier);
+        let builder = builder.map_err(no_suite)?.dangerous().with_custom_certificate_verifier(Arc::new(verifier));
         let mut config = builder.with_client_auth_cert(chain, key).map_err(|cause| keys.unusable(cause))?;
         config.resumption = Resumption::disabled();
         Ok(Some(config.into()))
@@ -182,55 +172,4 @@ fn no_suite(_: rustls::Error) -> Error {
          TLSv1.3, with ECDHE, and AES-GCM or ChaCha20"
             .into(),
     )
-}
-
-fn roots(trust: &StoreFile) -> Result<Arc<RootCertStore>> {
-    let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(trust.trusted()?);
-    Ok(roots.into())
-}
-
-/// Takes any trusted certificate, whichever host it is for.
-#[derive(Debug)]
-struct AnyHost(Arc<WebPkiServerVerifier>);
-
-impl ServerCertVerifier for AnyHost {
-    fn verify_server_cert(
-        &self,
-        certificate: &CertificateDer<'_>,
-        intermediates: &[CertificateDer<'_>],
-        name: &ServerName<'_>,
-        ocsp: &[u8],
-        now: UnixTime,
-    ) -> Result<ServerCertVerified, rustls::Error> {
-        match self.0.verify_server_cert(certificate, intermediates, name, ocsp, now) {
-            // The name is checked last.
-            Err(rustls::Error::InvalidCertificate(
-                CertificateError::NotValidForName | CertificateError::NotValidForNameContext { .. },
-            )) => Ok(ServerCertVerified::assertion()),
-            verdict => verdict,
-        }
-    }
-
-    fn verify_tls12_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signed: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        self.0.verify_tls12_signature(message, certificate, signed)
-    }
-
-    fn verify_tls13_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signed: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        self.0.verify_tls13_signature(message, certificate, signed)
-    }
-
-    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.0.supported_verify_schemes()
-    }
 }

@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use tokio::{
     io::AsyncWriteExt,
     net::TcpListener,
-    sync::watch,
+    sync::{Semaphore, watch},
     task::yield_now,
     time::{Instant, sleep_until, timeout, timeout_at},
 };
@@ -16,12 +16,12 @@ use crate::{
     env::Env,
     rpc::{
         accept::{self, Acceptor, HANDSHAKE_TIMEOUT, Stopping},
-        stream::{Stream, Visitor},
+        stream::{Visitor, deny},
     },
     security::Policy,
 };
 
-/// Past it, a new connection is closed at once.
+/// On all ports together, which leaves most of the RPC port to its own callers. Past it, a new connection is closed at once.
 const MAX_CONNECTIONS: usize = 4096;
 /// Requests are answered until there is this much to write, and then no more until it is written.
 const WRITE_BYTES: usize = 64 << 10;
@@ -33,6 +33,7 @@ pub struct Shim {
     is_current: Arc<dyn Fn() -> bool + Send + Sync>,
     history: Arc<Mutex<History>>,
     policy: Arc<Policy>,
+    places: Arc<Semaphore>,
     env: Env,
 }
 
@@ -49,6 +50,7 @@ impl Shim {
             is_current: Arc::new(is_current),
             tree,
             policy,
+            places: Arc::new(Semaphore::new(MAX_CONNECTIONS)),
             env,
         }
     }
@@ -60,7 +62,7 @@ impl Shim {
                 if let Ok(Ok(visitor)) =
                     timeout(HANDSHAKE_TIMEOUT, Box::pin(Visitor::receive(socket, &shim.policy))).await
                 {
-                    shim.serve_connection(visitor.stream, stopping).await;
+                    shim.serve_connection(visitor, stopping).await;
                 }
             }
         };
@@ -69,9 +71,10 @@ impl Shim {
             .await;
     }
 
-    pub async fn serve_connection(self, stream: Stream, stopping: Stopping) {
+    pub async fn serve_connection(self, visitor: Visitor, stopping: Stopping) {
+        let Ok(_place) = self.places.clone().try_acquire_owned() else { return };
         tokio::select! {
-            outcome = converse(stream, self) => tracing::debug!(?outcome, "a ZooKeeper connection has ended"),
+            outcome = converse(visitor, self) => tracing::debug!(?outcome, "a ZooKeeper connection has ended"),
             _ = stopping => {}
         }
     }
@@ -84,7 +87,7 @@ impl Shim {
     }
 }
 
-async fn converse(mut stream: Stream, mut source: Shim) -> io::Result<()> {
+async fn converse(Visitor { mut stream, address, .. }: Visitor, mut source: Shim) -> io::Result<()> {
     let mut session = Session::new((source.env.random() >> 1).max(1) as i64, source.view(), source.policy.clone());
     let mut deadline = Instant::now() + session.timeout();
     while (source.is_current)() {
@@ -99,6 +102,9 @@ async fn converse(mut stream: Stream, mut source: Shim) -> io::Result<()> {
                 break step;
             }
         };
+        if let Some(error) = session.take_refusal() {
+            deny(address, "ZooKeeper", &error);
+        }
         timeout_at(deadline, stream.write_all(&out)).await??;
         timeout_at(deadline, stream.flush()).await??;
         drop(out);

@@ -20,8 +20,9 @@ use super::{
     words,
 };
 use crate::{
+    error::Error,
     rpc::inbox::Inbox,
-    security::{Gssapi, Policy, Protections},
+    security::{Gssapi, MAX_UNPROVEN_BYTES, Policy, Port, Protections},
 };
 
 /// Twice the size at which clients split their watches over several requests. Past it the connection is closed.
@@ -51,6 +52,7 @@ pub struct Session {
     watches: Watches,
     policy: Arc<Policy>,
     exchange: Option<Box<Gssapi>>,
+    refusal: Option<Error>,
 }
 
 impl Session {
@@ -60,9 +62,10 @@ impl Session {
             timeout: None,
             inbox: Inbox::default(),
             view,
-            watches: Watches::default(),
+            watches: Watches::new(policy.authenticates()),
             policy,
             exchange: None,
+            refusal: None,
         }
     }
 
@@ -84,9 +87,15 @@ impl Session {
         }
     }
 
+    /// Why SASL has last failed.
+    pub fn take_refusal(&mut self) -> Option<Error> {
+        self.refusal.take()
+    }
+
     /// Answers one frame.
     pub fn step(&mut self, out: &mut Vec<u8>) -> Step {
-        if let Some(len) = self.inbox.frame_len().filter(|&len| len > MAX_FRAME_BYTES) {
+        let max_bytes = if self.policy.authenticates() { MAX_UNPROVEN_BYTES as u32 } else { MAX_FRAME_BYTES };
+        if let Some(len) = self.inbox.frame_len().filter(|&len| len > max_bytes) {
             if self.timeout.is_none() {
                 out.put_slice(words::answer(len.to_be_bytes(), &self.view).unwrap_or_default().as_bytes());
             }
@@ -126,7 +135,10 @@ impl Session {
     fn request(&mut self, mut request: Reader<'_>, out: &mut Vec<u8>) -> Result<Step, Code> {
         let (xid, op) = (request.i32()?, request.i32()?);
         let body = match op {
-            SASL => self.sasl(request.buffer()?).ok_or(Code::AuthFailed),
+            SASL => self.sasl(request.buffer()?).map_err(|error| {
+                self.refusal = Some(error);
+                Code::AuthFailed
+            }),
             _ => Operation { view: &self.view, watches: &mut self.watches, request, out }.run(op),
         };
         put_reply(out, xid, self.view.zxid, body.as_deref().map_err(|&code| code));
@@ -135,21 +147,24 @@ impl Session {
 
     /// A Java client with a JAAS file insists on Kerberos here, although it opens nothing that is not open to all.
     /// Both ways the body is one token.
-    fn sasl(&mut self, token: &[u8]) -> Option<Vec<u8>> {
+    fn sasl(&mut self, token: &[u8]) -> Result<Vec<u8>, Error> {
         let mut body = Vec::new();
         let (exchange, challenge) = match self.exchange.take() {
-            None => Gssapi::begin(self.policy.kerberos.as_ref()?, token, Protections::default()).ok()?,
-            Some(mut exchange) => match exchange.next_challenge().ok()? {
+            None => {
+                let kerberos = self.policy.kerberos.as_ref().ok_or(Error::AccessDenied("Kerberos is off".into()))?;
+                Gssapi::begin(kerberos, token, Port::ZooKeeper, Protections::default())?
+            }
+            Some(mut exchange) => match exchange.next_challenge()? {
                 Some(challenge) => (*exchange, challenge),
                 None => {
                     // The client waits for a last answer, with no token.
                     body.put_i32(-1);
-                    return exchange.finish(token).ok().map(|_| body);
+                    return exchange.finish(token).map(|_| body);
                 }
             },
         };
         self.exchange = Some(exchange.into());
         body.put_buffer(challenge);
-        Some(body)
+        Ok(body)
     }
 }

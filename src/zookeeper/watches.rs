@@ -15,6 +15,8 @@ use super::{
 
 /// For one session, counting each watch as its path and [`OVERHEAD_BYTES`]: about 10,000 watches.
 const MAX_WATCH_BYTES: usize = 1 << 20;
+/// Where callers must prove who they are, which here they do not. HBase's own tools set a handful.
+const MAX_GUARDED_WATCH_BYTES: usize = 8 << 10;
 const OVERHEAD_BYTES: usize = 64;
 const STATE_CONNECTED: i32 = 3;
 
@@ -39,18 +41,23 @@ pub enum Kind {
     Recursive,
 }
 
-#[derive(Default)]
 pub struct Watches {
     /// By [`Kind`].
     paths: [BTreeSet<String>; 4],
     bytes: usize,
+    max_bytes: usize,
 }
 
 impl Watches {
+    pub fn new(is_guarded: bool) -> Self {
+        let max_bytes = if is_guarded { MAX_GUARDED_WATCH_BYTES } else { MAX_WATCH_BYTES };
+        Self { paths: Default::default(), bytes: 0, max_bytes }
+    }
+
     pub fn add(&mut self, kind: Kind, path: &str) -> Result<(), Code> {
         if !self.contains(kind, path) {
             let bytes = self.bytes + OVERHEAD_BYTES + path.len();
-            if bytes > MAX_WATCH_BYTES {
+            if bytes > self.max_bytes {
                 return Err(Code::BadArguments);
             }
             self.bytes = bytes;

@@ -48,30 +48,33 @@ struct CopiedTable {
 
 pub async fn run(node: Arc<Node>, request: Import, progress: Arc<Progress>) -> Result<()> {
     let (copier, shared) = (node.clone(), progress.clone());
-    let is_whole = request.tables.is_empty();
+    // One that skips tables may be a second run, which must not bring back rights that have been revoked since.
+    let is_whole = request.tables.is_empty() && (!request.skips_existing || node.catalog.state().tables.is_empty());
     let mut copied = node.env().background(move || copy_all(&copier, &request, &shared)).await?;
     progress.check()?;
-    let mut wider = Vec::new();
+    let commit_wider = async |wider: Vec<_>| {
+        let summary = policies::summary(&wider);
+        if !wider.is_empty() {
+            node.commit_everywhere(wider).await?;
+        }
+        summary.into_iter().for_each(|it| progress.say(format!("Imported {it} that are wider than a table")));
+        Result::Ok(())
+    };
     for (name, namespace) in copied.namespaces {
         match node.create_namespace(namespace).await {
             Err(Error::NamespaceExists(_)) => {}
             created => {
                 created.map(|()| progress.say(format!("Created the namespace {name}")))?;
-                wider.extend(copied.policies.take_namespace(&name));
+                commit_wider(copied.policies.take_namespace(&name)).await?;
             }
         }
     }
     // The import of some tables must give no rights to others that are here.
     let rest = copied.policies.take_rest();
     if is_whole {
-        wider.extend(rest);
+        commit_wider(rest).await?;
     } else if let Some(summary) = policies::summary(&rest) {
         progress.say(format!("Left out {summary} that are wider than these tables"));
-    }
-    if !wider.is_empty() {
-        let summary = policies::summary(&wider);
-        node.commit_everywhere(wider).await?;
-        summary.into_iter().for_each(|it| progress.say(format!("Imported {it} that are wider than a table")));
     }
     for CopiedTable { name, record, files, summary } in copied.tables {
         let used = record.regions.iter().flat_map(|region| region.flushed.claims());

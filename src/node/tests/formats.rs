@@ -52,7 +52,7 @@ fn format_1_with_splits_snapshots_and_loads_opens_whole() {
         assert_eq!(scan_table(&node, &name()), ["a f:q=loaded", "b f:q=flushed", "x f:q=flushed", "z f:q=logged"]);
         for (snapshot, first) in [("early", "a f:q=flushed"), ("late", "a f:q=loaded")] {
             let clone = TableName::parse(snapshot).unwrap();
-            node.restore_snapshot(snapshot, &clone, |_, _| vec![]).await.unwrap();
+            node.restore_snapshot(snapshot, &clone, |_, _| Ok(vec![])).await.unwrap();
             assert_eq!(scan_table(&node, &clone), [first, "b f:q=flushed", "x f:q=flushed"]);
         }
     });

@@ -77,7 +77,7 @@ fn any_history_of_them_agrees_with_a_map_and_leaks_no_file() {
                         }
                         38 if saved.is_some() => {
                             node.disable_table(&name()).await.unwrap();
-                            node.restore_snapshot("s", &name(), |_, _| vec![]).await.unwrap();
+                            node.restore_snapshot("s", &name(), |_, _| Ok(vec![])).await.unwrap();
                             node.enable_table(&name()).await.unwrap();
                             model = saved.clone().unwrap();
                         }
@@ -183,13 +183,16 @@ fn a_clone_outlives_its_table_and_a_family_added_again_is_empty() {
             .await
             .unwrap();
         let clone = TableName::parse("clone").unwrap();
-        node.restore_snapshot("s", &clone, |_, _| vec![]).await.unwrap();
+        node.restore_snapshot("s", &clone, |_, _| Ok(vec![])).await.unwrap();
         let mut without_g = table(&[]).schema().clone();
         without_g.column_families.pop();
         node.modify_table(&name(), |_| TableDescriptor::parse(without_g), |_| vec![]).await.unwrap();
         node.modify_table(&name(), |_| Ok(table(&[])), |_| vec![]).await.unwrap();
         node.env().sleep(Duration::from_secs(3600)).await;
-        assert_eq!(node.restore_snapshot("s", &clone, |_, _| vec![]).await, Err(Error::SnapshotNotFound("s".into())));
+        assert_eq!(
+            node.restore_snapshot("s", &clone, |_, _| Ok(vec![])).await,
+            Err(Error::SnapshotNotFound("s".into()))
+        );
         assert_eq!(scan_table(node, &name()), ["a f:q=v"]);
         assert_eq!(scan_table(node, &clone), ["a f:q=v", "a g:q=v"]);
     });

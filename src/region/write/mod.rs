@@ -26,7 +26,7 @@ use self::{
 };
 use super::{Pace, Record, Region, Snapshot, nonces::MAX_RESULTS_BYTES};
 use crate::{
-    cell::{CellBlock, Cells, SequenceId, Timestamp},
+    cell::{Cell, CellBlock, Cells, SequenceId, Timestamp},
     error::{Error, Result},
     log::{Position, Records},
     schema::Durability,
@@ -157,7 +157,9 @@ impl Region {
         self.check_open()?;
         let now = writer.clock.advance_to(self.host.env.now());
         if let Some(first) = write.nonce.map_or(Ok(None), |nonce| self.host.nonces.get(nonce, now))? {
-            if first.results.is_empty() {
+            // A nonce is only the client's word, and must not fetch what another write has returned.
+            let is_ours = |cell: Cell<'_>| write.rows().any(|row| row == cell.row());
+            if !Cells::checked_before(&first.results).next().is_some_and(is_ours) {
                 return Ok(Attempt::Repeated(first.sequence, writer.pending()));
             }
             let mut results = CellBlock::default();

@@ -156,17 +156,22 @@ class KerberosTest {
         Socket silent = new Socket(Loopback.HOST, server.rpcPort())) {
       User nobody = User.create(UserGroupInformation.createRemoteUser("hbase"));
       assertRefused("Authentication is required", server, nobody, "hbase.security.authentication=simple");
-      assertRefused("", server, nobody);
+      assertHas("is not for this port", show(server, home.ticket("ann", "HTTP", KERBEROS)));
       assertHas("no Kerberos ticket", show(server, toBytes("noise")));
       assertHas("The keytab has no key for hbase/localhost@ABROAD.TEST", show(server, foreignTicket));
       byte[] ticket = home.ticket("ann", "hbase", KERBEROS);
       for (int place = 0; place < ticket.length; place++) {
         byte[] altered = ticket.clone();
         altered[place] ^= (byte) (1 << place % 8);
-        // Some fields outside the encrypted parts mean nothing, but then the ticket has been used.
-        assertFalse(show(server, altered).isEmpty(), "at " + place);
+        // The server answers whatever is altered, and outside the two encrypted parts some bits mean nothing.
+        int status = show(server, altered).charAt(3);
+        assertTrue(status == 1 || place < ticket.length - 100, "at " + place);
       }
-      show(server, ticket);
+      ticket = home.ticket("ann", "hbase", KERBEROS);
+      byte[] forged = ticket.clone();
+      forged[ticket.length / 2 - 50] ^= 1;
+      assertHas("was not made with the key", show(server, forged));
+      assertEquals(0, show(server, ticket).charAt(3));
       assertHas("That request has been made before", show(server, ticket));
       assertHas("exceeds", Callers.answer(server.rpcPort(), Bytes.add(toBytes("HBas\0Q"), toBytes(1 << 20))));
 

@@ -180,8 +180,7 @@ class QuotaTest {
     hbase.admin.flush(name);
     await("NO_WRITES_COMPACTIONS", () -> policy(() -> table.put(put("r", "f:q=1"))));
     hbase.admin.flush(name);
-    hbase.admin.majorCompact(name);
-    await("NONE", () -> hbase.admin.getCompactionState(name).name());
+    assertTrue(Admins.assertFails(IOException.class, () -> hbase.admin.majorCompact(name)).contains("space quota"));
     assertEquals(0, hbase.admin.getLastMajorCompactionTimestamp(name));
     assertTrue(QuotaTableUtil.getObservedSnapshotSizes(hbase.connection).get(name.toString()) > 30_000);
     hbase.admin.deleteSnapshot(name.toString());

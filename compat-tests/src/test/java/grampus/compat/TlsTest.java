@@ -35,7 +35,8 @@ import org.junit.jupiter.params.provider.CsvSource;
 class TlsTest {
   /** Whom every client claims to be. */
   private static final User ROOT = User.create(UserGroupInformation.createRemoteUser("hbase"));
-  private static final String NO_KEYS = "hbase.rpc.tls.keystore.location=";
+  /** With nothing after it, the client has none. */
+  private static final String KEYS = "hbase.rpc.tls.keystore.location=";
   private static Authority ours;
   private static Authority other;
 
@@ -59,7 +60,7 @@ class TlsTest {
   void withoutClientCertificatesTheUserIsAsClaimed() throws Exception {
     try (Server server = ours.secure(Server.directory(), "server.pem", "trust.pem")) {
       server.setting("hbase.server.netty.tls.client.auth.mode", "NONE").start();
-      assertEquals("hbase", work(server, ROOT, as(ours, "ann", NO_KEYS)));
+      assertEquals("hbase", work(server, ROOT, as(ours, "ann", KEYS)));
       assertRefused("TLS is required", server, ROOT, "hbase.client.netty.tls.enabled=false");
       server.stop();
       assertEquals(1, server.arguments("--bind", "0.0.0.0").launch().awaitExit());
@@ -77,9 +78,12 @@ class TlsTest {
           .arguments("--audit-log", server.scratch("audit").toString()).start();
       work(server, ROOT, as(ours, "ann"));
       assertRefused("TLS is required", server, ROOT, "hbase.client.netty.tls.enabled=false");
-      assertRefused("A client certificate is required", server, ROOT, as(ours, "ann", NO_KEYS));
+      assertRefused("A client certificate is required", server, ROOT, as(ours, "ann", KEYS));
       assertRefused("not for the host 127.0.0.1", server, ROOT, as(ours, "far"));
-      assertRefused("", server, ROOT, as(ours, "ann", "hbase.rpc.tls.keystore.location=" + other.file("ann.jks")));
+      // The client may hear the alert, or only that the connection has closed.
+      assertThrows(IOException.class,
+          () -> work(server, ROOT, as(ours, "ann", KEYS + other.file("ann.jks"), "hbase.client.retries.number=0")));
+      assertHas("invalid peer certificate", Files.readString(server.scratch("audit")));
       assertEquals("bob", work(server, proxy("bob"), as(ours, "ann")));
       assertRefused("ann is not allowed to impersonate hbase", server, proxy("hbase"), as(ours, "ann"));
 
@@ -98,9 +102,21 @@ class TlsTest {
         zookeeper.close();
       }
       String audit = Files.readString(server.scratch("audit"));
-      Stream.of("\"denied\"", "invalid peer certificate", "TLS is required", "\"allowed\"", "CreateTable")
+      Stream.of("\"denied\"", "TLS is required", "\"allowed\"", "CreateTable")
           .forEach(expected -> assertHas(expected, audit));
       assertFalse((audit + server.log()).contains(Authority.PASSWORD));
+    }
+  }
+
+  @Test
+  void aCertificateInTheTrustStoreIsTrustedButCannotSignOthers() throws Exception {
+    Child.run(new ProcessBuilder("sh", "-c", "openssl req -x509 -days 2 -nodes -newkey rsa:2048 -subj /CN=hbase"
+        + " -CA ann.crt -CAkey ann.key -addext basicConstraints=CA:FALSE -addext subjectAltName=" + LOOPBACK_NAMES
+        + " -keyout forged.key -out forged.crt").directory(other.file("").toFile()));
+    try (Server server = ours.secure(Server.directory(), "server.pem", other.file("ann.crt").toString()).start()) {
+      assertEquals("ann", work(server, ROOT, as(ours, "ann", KEYS + other.file("ann.jks"))));
+      assertThrows(IOException.class, () -> get(server, "https", "jmx", showing(other, "forged")));
+      assertHas("UnknownIssuer", server.log());
     }
   }
 
