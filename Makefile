@@ -68,7 +68,7 @@ test-clients: binary
 
 test-migration: binary
 	@scripts/minio >/dev/null
-	$(MAVEN) test -Dtest=MigrationTest $(JUNIT)
+	$(MAVEN) test -Dgroups=migration $(JUNIT)
 
 test-connectors: binary
 	scripts/java grampus.connectors.Suite $(CONNECTORS)

@@ -13,7 +13,7 @@ def main(quorum: str = "localhost:2181") -> None:
         if not admin.table_exists(name):
             admin.create_table(name, [ColumnFamilyDescriptorBuilder(b"f").build()])
         table = client.get_table(name.ns, name.tb)
-        table.put(Put(b"grace/moth").add_column(b"f", b"text", b"It was in relay 70, and is now taped into the log book"))
+        table.put(Put(b"grace/moth").add_column(b"f", b"text", b"It was in relay 70, and is now taped in the log"))
         print(table.get(Get(b"grace/moth")).kv[b"f"][b"text"].decode())
 
 

@@ -116,7 +116,7 @@ fn a_refused_start_names_its_cause_and_changes_nothing() {
     for option in ["--zookeeper-port", "--rpc-port", "--http-port"] {
         assert_refused(directory, &[option, &port], &format!("{port}: Address already in use"));
     }
-    assert_refused(directory, &["-D", "hbase.security.authentication=kerberos"], "hbase.security.authentication");
+    assert_refused(directory, &["-D", "hbase.security.authentication=kerberos"], "hbase.master.keytab.file");
     assert_refused(directory, &["-D", "hbase.table.max.rowsize=big"], "hbase.table.max.rowsize");
     assert_refused(directory, &["--config", "missing.xml"], "missing.xml");
     assert_refused(directory, &["--memory", "4"], "--memory");

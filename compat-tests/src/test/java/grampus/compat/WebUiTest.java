@@ -61,7 +61,8 @@ class WebUiTest {
           Files.createDirectories(Checkout.path("target/screenshots")).toString(),
           "overview", "activity", "regions", "tables", "tables/users", "tables/events", "nodes", "snapshots"));
       assertEquals(List.of(), Stream.of("Regions\n2,027", "Bucket requests a second", "The busiest", "From the start",
-          MARKUP + " = " + MARKUP, "the start\t" + MARKUP, "Show 1,800 more", "Dead", "Master\tServing", "nightly\torders",
+          MARKUP + " = " + MARKUP, "the start\t" + MARKUP, "Show 1,800 more", "Dead",
+          "Master\tServing", "nightly\torders",
           "Flushing orders", MARKUP + "\t" + System.getProperty("user.name") + " at ")
           .filter(text -> !shown.contains(text)).toList(), shown);
       assertTrue(Pattern.compile("2,000 regions, [\\d.]+ (B|KiB|MiB)").matcher(shown).find(), shown);
