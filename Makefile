@@ -28,7 +28,8 @@ test: lint-rust lint-java test-rust test-java test-main-connectors
 test-full: KILL_ROUNDS = 20
 test-full: EVERY_LAYOUT = true
 test-full: lint test test-simulation test-upstream test-differential test-clients test-connectors test-migration
-test-full: test-install test-cluster
+# test-install comes last, since `cargo install` moves the binary that the others use.
+test-full: test-cluster test-install
 
 # Three nodes, of which the tests know only the first. One of HBase's waits for 30,000 PUTs in turn.
 test-cluster: binary
