@@ -8,6 +8,7 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import grampus.harness.Checkout;
 import grampus.harness.Child;
+import grampus.harness.Plugins;
 import grampus.harness.Regions;
 import grampus.harness.Server;
 import grampus.harness.Server.Kind;
@@ -92,12 +93,17 @@ class MonitoringTest {
     Kind kind = Fixture.kinds().findFirst().orElseThrow();
     try (Server server = Server.of(kind); Server spare = Server.of(Kind.DIRECTORY)) {
       int port = kind == Kind.HBASE ? spare.httpPort() : server.httpPort();
+      // HBase's jar lacks its pages, and it serves nothing without their folders.
+      for (String folder : List.of("master", "static")) {
+        Files.createDirectories(server.scratch("pages/hbase-webapps/" + folder));
+      }
+      server.environment("EXTRA_CLASSPATH", Plugins.classPath() + ":" + server.scratch("pages"));
       server.setting("hbase.master.info.port", port).setting("hbase.master.info.bindAddress", "127.0.0.1").start();
       Server grampus = Server.shared(Kind.DIRECTORY);
       for (JsonObject ours : beans(grampus.httpPort(), "*:*")) {
-        List<JsonObject> theirs = beans(port, ours.get("name").getAsString());
-        assertEquals(1, theirs.size(), ours.toString());
-        assertEquals(List.of(), ours.keySet().stream().filter(name -> !theirs.get(0).has(name)).toList());
+        // For some seconds HBase answers from a cache that it filled before it served.
+        Admins.await(List.of(List.of()), () -> beans(port, ours.get("name").getAsString()).stream()
+            .map(theirs -> ours.keySet().stream().filter(name -> !theirs.has(name)).toList()).toList());
       }
       JsonObject master = beans(port, "Hadoop:name=Master,sub=Server,*").get(0);
       assertEquals("true", master.get("tag.isActiveMaster").getAsString());
