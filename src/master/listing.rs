@@ -101,7 +101,8 @@ fn in_namespace(node: &Node, namespace: &str, includes_system: bool) -> Result<T
     }
     let mut tables: Tables = node.catalog.state().tables.values().map(|table| table.descriptor.clone()).collect();
     tables.extend(node.system_regions().iter().map(|region| region.table.clone()));
-    tables.sort_by(|left, right| left.name.cmp(&right.name));
+    // HBase sorts them as if `default:` were written out.
+    tables.sort_by_cached_key(|table| format!("{}:{}", table.name.namespace(), table.name.qualifier()));
     tables.retain(|table| namespace.is_empty() || table.name.namespace() == namespace);
     tables.retain(|table| includes_system || !table.name.is_system());
     Ok(tables)

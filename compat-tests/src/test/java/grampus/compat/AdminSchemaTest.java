@@ -20,6 +20,7 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import java.io.IOException;
 import java.util.List;
+import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.apache.hadoop.hbase.DoNotRetryIOException;
 import org.apache.hadoop.hbase.HColumnDescriptor;
@@ -63,6 +64,10 @@ class AdminSchemaTest {
     assertEquals(List.of(name, twin), List.of(admin.listTableNamesByNamespace(space)));
     assertEquals(List.of(admin.getDescriptor(twin)), admin.listTableDescriptors(List.of(twin)));
     assertTrue(List.of(admin.listTableNames()).contains(twin));
+    // A name with no namespace sorts as one in "default".
+    TableName bare = hbase.create(schema(TableName.valueOf("a" + space), "f")).getName();
+    assertEquals(List.of(name, twin, bare),
+        List.of(admin.listTableNames(Pattern.compile("a?" + space + "(:.*)?"), false)));
 
     admin.disableTable(twin);
     assertTrue(admin.isTableDisabled(twin) && admin.listTableNamesByState(false).contains(twin));
